@@ -1,0 +1,53 @@
+"""Palmprint and palm-vein identification by the Random Subspace Method, on Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
+
+if TYPE_CHECKING:
+    from rsmdask.data.dataset import from_arrays, open_dataset
+    from rsmdask.data.ingestion import ingest
+    from rsmdask.data.synthetic import synth
+    from rsmdask.evaluation.evaluate import evaluate
+    from rsmdask.evaluation.sweep import sweep
+    from rsmdask.methods.classifier import RSMClassifier
+    from rsmdask.storage.results import open_result
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DamagedStoreError",
+    "InputError",
+    "RSMClassifier",
+    "RsmdaskError",
+    "evaluate",
+    "from_arrays",
+    "ingest",
+    "open_dataset",
+    "open_result",
+    "sweep",
+    "synth",
+]
+
+# Imported on first use, so that `rsmdask --help` and workers load only what they need.
+_HOMES = {
+    "RSMClassifier": "methods.classifier",
+    "evaluate": "evaluation.evaluate",
+    "from_arrays": "data.dataset",
+    "ingest": "data.ingestion",
+    "open_dataset": "data.dataset",
+    "open_result": "storage.results",
+    "sweep": "evaluation.sweep",
+    "synth": "data.synthetic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rsmdask' has no attribute {name!r}")
+    return getattr(import_module(f"rsmdask.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

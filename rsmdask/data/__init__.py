@@ -1,0 +1,1 @@
+"""From files, arrays or a seed to a data set."""

@@ -1,0 +1,17 @@
+"""Errors that a user can cure. The command line prints them without a traceback."""
+
+
+class RsmdaskError(Exception):
+    """Its message names the cause and the cure, in one or two lines."""
+
+
+class InputError(RsmdaskError, ValueError):
+    """An argument, a file or a data set cannot be used as it is."""
+
+
+class DamagedStoreError(RsmdaskError):
+    """A file of a store is missing, or differs from what was written."""
+
+
+class ClusterError(RsmdaskError):
+    """The cluster cannot do the work."""

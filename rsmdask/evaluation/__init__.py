@@ -1,0 +1,1 @@
+"""Protocols, and the sweep and evaluate graphs."""

@@ -1,0 +1,1 @@
+"""The identification methods: no Dask, no Zarr."""

@@ -1,0 +1,1 @@
+"""Task graphs, clusters and progress: the one place that imports distributed."""

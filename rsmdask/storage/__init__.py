@@ -1,0 +1,1 @@
+"""Checked, versioned, atomically published Zarr stores: the one place that writes."""
