@@ -1,0 +1,17 @@
+"""How rsmdask compiles a function with Numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Dask supplies the threads, so kernels release the GIL and are never `parallel`.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the machine code on disk for later runs."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install nor the home folder can be written
+        return numba.njit(**_OPTIONS)(function)

@@ -1,0 +1,180 @@
+"""What every store shares: a Zarr group whose root says what it is and checksums every file."""
+
+import json
+import warnings
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import rsmdask
+from rsmdask.errors import DamagedStoreError, InputError
+from rsmdask.storage.location import Location
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+ROOT = "zarr.json"
+
+_CHECKSUMS = "checksums"
+_KINDS = {"dataset": "a data set", "sweep": "a sweep", "evaluation": "an evaluation"}
+
+Files = dict[str, bytes]
+
+
+def checksum(content: bytes) -> int:
+    return zlib.crc32(content)
+
+
+@dataclass(frozen=True)
+class Root:
+    """A store's root file: its attributes, and the checksum of each other file."""
+
+    location: Location
+    attrs: dict[str, Any]
+    checksums: dict[str, int]
+
+    @property
+    def kind(self) -> str:
+        return self.attrs["rsmdask_kind"]
+
+
+def read_root(location: Location, *kinds: str) -> Root:
+    """The root of the store at ``location``, which must be of one of ``kinds`` if any are given."""
+    content = (location / ROOT).read()
+    if content is None and not location.exists():
+        raise InputError(f"{location} does not exist. Check the path.")
+    if content is None or b"rsmdask_" not in content:
+        raise InputError(
+            f"{location} is not an rsmdask store. `rsmdask ingest` makes a data set from images."
+        )
+    root = parse_root(location, content)
+    if kinds and root.kind not in kinds:
+        wanted = " or ".join(_KINDS[kind] for kind in kinds)
+        raise InputError(f"{location} holds {_KINDS[root.kind]}, not {wanted}.")
+    return root
+
+
+def parse_root(location: Location, content: bytes) -> Root:
+    try:
+        attrs = json.loads(content)["attributes"]
+        if attrs["rsmdask_format"] > FORMAT_VERSION:
+            raise InputError(f"{location} was written by a newer rsmdask. Upgrade rsmdask.")
+        checksums = json.loads(attrs.pop(_CHECKSUMS))
+        intact = checksums.pop(ROOT) == _seal(attrs, checksums)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        intact = False
+    if not intact:
+        raise _damaged(location / ROOT, "is damaged")
+    return Root(location, attrs, checksums)
+
+
+def check_writable(location: Location, kind: str) -> Root | None:
+    """The store of this kind at ``location``, or None if it is vacant. Anything else is refused."""
+    if location.is_vacant():
+        return None
+    content = (location / ROOT).read()
+    if content is None or b"rsmdask_" not in content:
+        raise InputError(f"{location} holds something that rsmdask did not write. Use another path.")
+    root = parse_root(location, content)
+    if root.kind != kind:
+        raise InputError(
+            f"{location} holds {_KINDS[root.kind]}, not {_KINDS[kind]}. Use another path."
+        )
+    return root
+
+
+def verified(file: Location, content: bytes | None, expected: int) -> bytes:
+    if content is None:
+        raise _damaged(file, "is missing")
+    if checksum(content) != expected:
+        raise _damaged(file, "is damaged: its checksum differs")
+    return content
+
+
+def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None = None) -> Files:
+    """The files of a store that holds ``dataset``, the root last.
+
+    Lazy variables give only their metadata: ``written`` has the checksums of their chunks.
+    """
+    from zarr.codecs import Crc32cCodec, ZstdCodec
+
+    dataset = dataset.drop_encoding()
+    encoding = {}
+    for name, variable in dict(dataset.variables).items():
+        if variable.dtype.kind == "U":  # Zarr specifies no fixed-width text
+            dataset[name] = variable.astype(object)
+        if variable.chunks is None:
+            whole = tuple(max(1, size) for size in variable.shape)
+            encoding[name] = {"chunks": whole, "compressors": [ZstdCodec(level=1), Crc32cCodec()]}
+        else:
+            encoding[name] = {"compressors": [Crc32cCodec()]}
+    dataset.attrs = dataset.attrs | identity(kind)
+
+    buffers: dict[str, Any] = {}
+    with warnings.catch_warnings():
+        # Consolidated metadata lets plain xarray.open_zarr read the store in one request.
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        dataset.to_zarr(
+            buffers, encoding=encoding, zarr_format=3, write_empty_chunks=True, compute=False
+        )
+    files = {name: buffer.to_bytes() for name, buffer in buffers.items()}
+    root = json.loads(files.pop(ROOT))
+    checksums = {name: checksum(content) for name, content in files.items()} | dict(written or {})
+    return files | {ROOT: _sealed_root(root, checksums)}
+
+
+def empty_root(kind: str) -> bytes:
+    """A root that claims a location for a store whose files are not there yet."""
+    return _sealed_root({"zarr_format": 3, "node_type": "group", "attributes": identity(kind)}, {})
+
+
+def identity(kind: str) -> dict[str, Any]:
+    return {
+        "rsmdask_kind": kind,
+        "rsmdask_format": FORMAT_VERSION,
+        "rsmdask_version": rsmdask.__version__,
+    }
+
+
+def decode(
+    root: Root, read: Callable[[str], bytes | None], *, without: str | None = None
+) -> "xr.Dataset":
+    """Load a store, checking each file. The variable ``without`` is left to the caller."""
+    import xarray as xr
+    from zarr.buffer.cpu import Buffer
+
+    if not root.checksums:
+        raise DamagedStoreError(f"{root.location} was left unfinished. Run its command again.")
+    files = {
+        name: verified(root.location / name, read(name), expected)
+        for name, expected in root.checksums.items()
+        if name.partition("/")[0] != without
+    }
+    files[ROOT] = json.dumps({"zarr_format": 3, "node_type": "group"}).encode()
+    buffers = {name: Buffer.from_bytes(content) for name, content in files.items()}
+    dataset = xr.open_zarr(buffers, chunks=None, consolidated=False, zarr_format=3).load()
+    for name, variable in dict(dataset.variables).items():
+        if variable.dtype.kind in "OT":
+            text = np.array(variable.values.tolist(), dtype=str).reshape(variable.shape)
+            dataset[name] = variable.copy(data=text)
+    return dataset.drop_encoding().assign_attrs(root.attrs)
+
+
+def _sealed_root(root: dict[str, Any], checksums: dict[str, int]) -> bytes:
+    attrs = root["attributes"]
+    sealed = json.dumps(checksums | {ROOT: _seal(attrs, checksums)}, sort_keys=True)
+    return json.dumps(root | {"attributes": attrs | {_CHECKSUMS: sealed}}, indent=1).encode()
+
+
+def _seal(attrs: dict[str, Any], checksums: dict[str, int]) -> int:
+    return checksum(json.dumps([attrs, checksums], sort_keys=True).encode())
+
+
+def _damaged(file: Location, fault: str) -> DamagedStoreError:
+    return DamagedStoreError(f"{file} {fault}. Restore the store from a copy, or make it again.")
