@@ -15,3 +15,8 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder can be written
         return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A piece of a compiled function, too small to be worth a call."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

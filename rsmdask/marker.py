@@ -1,0 +1,3 @@
+"""The words by which rsmdask knows a figure or a page as its own, and so may replace it."""
+
+MARKER = "Made by rsmdask"
