@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -55,6 +55,21 @@ class ImageChunks:
         (self.store / name).write(content)
         return {name: stores.checksum(content)}
 
+    def erase(
+        self, images: Iterable[tuple[int, int]], checksums: Mapping[str, int]
+    ) -> dict[str, int]:
+        """Set these written (sample, band) images to zero; give their chunks' new checksums."""
+        by_chunk: dict[tuple[int, int], list[int]] = {}
+        for sample, band in images:
+            chunk, within = divmod(sample, self.chunk_samples)
+            by_chunk.setdefault((chunk, band), []).append(within)
+        written: dict[str, int] = {}
+        for (chunk, band), erased in by_chunk.items():
+            block = self.read(np.array(checksums[_chunk_name(chunk, band)]), (chunk, band)).copy()
+            block[erased] = 0
+            written |= self.write(self.ranges[chunk], band, block[:, 0])
+        return written
+
     def read(self, checksums: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
         """One verified chunk, (sample, 1, row, col)."""
         file = self.store / _chunk_name(*block_id[:2])
@@ -81,6 +96,11 @@ class DatasetDraft:
         import dask.array as da
 
         draft = self.images.store
+        if checksums.keys() - set(draft.files()):
+            raise InputError(
+                f"The workers wrote {self.target} where this machine cannot see it. "
+                "Use a path that all of them share, or an s3:// URL."
+            )
         shape, dtype = self.images.shape, self.images.dtype
         # Zarr takes its chunk shape from the first chunk, which must be full length.
         chunks = (self.images.chunk_samples, 1, *shape[2:])
@@ -112,11 +132,17 @@ def check_dataset_path(path: PathLike) -> None:
 
 @contextlib.contextmanager
 def draft_dataset(
-    path: PathLike, shape: tuple[int, int, int, int], dtype: Any, *, overwrite: bool = False
+    path: PathLike,
+    shape: tuple[int, int, int, int],
+    dtype: Any,
+    *,
+    overwrite: bool = False,
+    chunk_samples: int | None = None,
 ) -> Iterator[DatasetDraft]:
     """Start a data set of ``shape`` (sample, band, row, col). If it fails, nothing is left.
 
-    A different data set at ``path`` is replaced only with ``overwrite``.
+    A different data set at ``path`` is replaced only with ``overwrite``. ``chunk_samples``
+    keeps chunks short where each sample takes long to make.
     """
     target = Location.of(path)
     old = stores.check_writable(target, _KIND)
@@ -124,7 +150,7 @@ def draft_dataset(
     if old and old.checksums and not overwrite and _image_chunks(old).shape != shape:
         raise InputError(_occupied(target))
     fitting = _CHUNK_BYTES // (shape[2] * shape[3] * dtype.itemsize)
-    chunk_samples = max(1, min(fitting, _MOST_CHUNK_SAMPLES, shape[0]))
+    chunk_samples = max(1, min(fitting, chunk_samples or _MOST_CHUNK_SAMPLES, shape[0]))
     folder = Location(target.url.rpartition("/")[0]) / unfinished_name()
     try:
         yield DatasetDraft(target, ImageChunks(folder, shape, dtype.str, chunk_samples), overwrite)

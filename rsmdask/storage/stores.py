@@ -80,7 +80,9 @@ def check_writable(location: Location, kind: str) -> Root | None:
         return None
     content = (location / ROOT).read()
     if content is None or b"rsmdask_" not in content:
-        raise InputError(f"{location} holds something that rsmdask did not write. Use another path.")
+        raise InputError(
+            f"{location} holds something that rsmdask did not write. Use another path."
+        )
     root = parse_root(location, content)
     if root.kind != kind:
         raise InputError(

@@ -1,0 +1,26 @@
+"""What counts as a usable stack of images."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rsmdask.errors import InputError
+
+_LARGEST = 1e100  # sums of squares must fit in float64
+
+
+def checked_images(images: ArrayLike, numbers: np.ndarray | None = None) -> np.ndarray:
+    """``images`` as a (sample, row, col) array of finite numbers; ``numbers`` name its samples."""
+    try:
+        array = np.asarray(images)
+    except ValueError as error:
+        raise InputError("The images differ in size. Resize them alike.") from error
+    if array.ndim != 3 or 0 in array.shape[1:]:
+        raise InputError(f"Images must have shape (sample, row, col), not {array.shape}.")
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InputError(f"Pixels must be real numbers, not {array.dtype}.")
+    if array.dtype.kind == "f":
+        usable = np.abs(array).max(axis=(1, 2)).astype(np.float64) < _LARGEST
+        if not usable.all():
+            sample = usable.argmin() if numbers is None else numbers[usable.argmin()]
+            raise InputError(f"Sample {sample} has NaN or infinite pixels. Fill them, or drop it.")
+    return array

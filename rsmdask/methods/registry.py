@@ -1,0 +1,55 @@
+"""The methods by name. A new one is a file and a line here."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rsmdask.errors import InputError
+from rsmdask.methods.contract import Method
+
+BUILT_IN = {
+    "rsm": "rsm.method:RSM",
+}
+
+
+def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> dict[str, Method]:
+    """Methods by label, from names, ``module:Class`` paths or instances.
+
+    Each one given by name takes those ``options`` that are its fields and are not None.
+    """
+    given = {option: value for option, value in options.items() if value is not None}
+    unused = set(given)
+    methods: dict[str, Method] = {}
+    for entry in wanted:
+        if isinstance(entry, Method):
+            label, method = getattr(entry, "name", type(entry).__name__), entry
+        else:
+            kind = _find(entry)
+            fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+            taken = given.keys() & {field.name for field in fields}
+            label, method = entry, kind(**{option: given[option] for option in taken})
+            unused -= taken
+        if label in methods:
+            raise InputError(f"The method {label} is given twice.")
+        methods[label] = method
+    if not methods:
+        raise InputError("No method is given.")
+    # N, m and L have defaults in the interface, so callers may pass them with any method.
+    if unused := unused - {"N", "m", "L"}:
+        raise InputError(f"None of {', '.join(methods)} takes the option {min(unused)}.")
+    return methods
+
+
+def _find(name: object) -> type[Method]:
+    if name in BUILT_IN:
+        return pkgutil.resolve_name(f"rsmdask.methods.{BUILT_IN[str(name)]}")
+    if not isinstance(name, str) or ":" not in name:
+        raise InputError(f"There is no method {name!r}. Choose from {', '.join(BUILT_IN)}.")
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot load the method {name}: {error}.") from error
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{name} is not a subclass of rsmdask.Method.")
+    return found

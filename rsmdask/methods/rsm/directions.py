@@ -1,0 +1,46 @@
+"""2DLDA in each subspace: one small generalised eigenproblem."""
+
+import numpy as np
+
+from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Scatter, with_fixed_signs
+
+_RIDGE = 1e-6
+_NO_SEPARATION = 1e-20  # a ratio of scatters that only rounding gives
+_BATCH_ENTRIES = 1 << 16
+
+
+def discriminant_directions(scatter: Scatter, subspaces: np.ndarray, m: int) -> np.ndarray:
+    """Equation 3: each subspace's m leading directions at unit length, (L, N1, m).
+
+    Those for a smaller m are the first of them. A direction that separates nothing is zero.
+    """
+    rows = scatter.within.shape[1]
+    least = np.linalg.eigvalsh(scatter.within)[:, 0]
+    batch = max(1, _BATCH_ENTRIES // rows**2)
+    directions = np.empty((len(subspaces), rows, m))
+    for start in range(0, len(subspaces), batch):
+        some = subspaces[start : start + batch]
+        within = sum(scatter.within[column] for column in some.T)
+        between = sum(scatter.between[column] for column in some.T)
+        _add_ridge_if_singular(within, between, least[some].sum(axis=1))
+        directions[start : start + batch] = _leading_directions(within, between, m)
+    return directions
+
+
+def _add_ridge_if_singular(within: np.ndarray, between: np.ndarray, at_least: np.ndarray) -> None:
+    """``at_least`` bounds each least eigenvalue from below, which spares computing most."""
+    rows = within.shape[1]
+    scale = (np.einsum("lii->l", within) + np.einsum("lii->l", between)) / rows
+    doubtful = np.flatnonzero(at_least < 2 * NEGLIGIBLE * scale)
+    singular = doubtful[np.linalg.eigvalsh(within[doubtful])[:, 0] < NEGLIGIBLE * scale[doubtful]]
+    within[singular] += _RIDGE * scale[singular, None, None] * np.eye(rows)
+
+
+def _leading_directions(within: np.ndarray, between: np.ndarray, m: int) -> np.ndarray:
+    whiten = np.linalg.inv(np.linalg.cholesky(within))
+    values, vectors = np.linalg.eigh(whiten @ between @ whiten.mT)
+    # All are computed before m are kept, so that m cannot change a bit of them.
+    directions = whiten.mT @ vectors
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    useful = values > np.maximum(NEGLIGIBLE * values[:, -1:], _NO_SEPARATION)
+    return with_fixed_signs((directions * useful[:, None, :])[:, :, : -m - 1 : -1])

@@ -1,0 +1,34 @@
+"""All subspaces as one embedding, which gives RSM a continuous one-to-one score.
+
+The sum of the subspaces' distances, each divided by its mean, is a quadratic form that falls
+apart into one small matrix for each column of Y.
+"""
+
+import numpy as np
+
+from rsmdask.methods.rsm.model import Ensemble
+from rsmdask.methods.rsm.scatter import Basis, Scatter
+
+
+def column_maps(ensemble: Ensemble, scatter: Scatter) -> np.ndarray:
+    """The square root of each column's quadratic form, (d, N1, N1)."""
+    total = scatter.within + scatter.between
+    members = [np.flatnonzero((ensemble.subspaces == j).any(axis=1)) for j in range(len(total))]
+    directions = ensemble.directions.mT  # (L, m, N1)
+    spread = np.zeros(len(directions))
+    for column, holders in zip(total, members, strict=True):
+        spread[holders] += np.einsum(
+            "lmr,lmr->l", directions[holders] @ column, directions[holders]
+        )
+    weights = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=spread > 0)
+    weighted = directions * weights[:, None, None]
+    stacks = (weighted[holders].reshape(-1, total.shape[1]) for holders in members)
+    values, vectors = np.linalg.eigh(np.stack([stack.T @ stack for stack in stacks]))
+    return vectors * np.sqrt(values.clip(min=0))[:, None, :] @ vectors.mT
+
+
+def embed(basis: Basis, maps: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """(sample, d * N1) float32 vectors of unit length; the mean image itself gives zero."""
+    vectors = (basis.project(images) @ maps).swapaxes(0, 1).reshape(len(images), -1)
+    lengths = np.sqrt(np.einsum("sf,sf->s", vectors, vectors))[:, None]
+    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
