@@ -1,0 +1,130 @@
+"""The commands that make data sets."""
+
+import warnings
+from collections import defaultdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rsmdask
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_Store = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A path or an s3:// URL.")]
+_Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a different data set at DATA.zarr.")
+]
+_EXAMPLES = 5
+
+
+def synth(
+    store: _Store,
+    palms: Annotated[int, typer.Option(help="How many palms.")] = 500,
+    samples: Annotated[int, typer.Option(help="Samples of each palm, over two sessions.")] = 12,
+    size: Annotated[int, typer.Option(help="The side of an ROI, in pixels.")] = 128,
+    bands: Annotated[str, typer.Option(help="A list of gray, Red, Green, Blue, NIR.")] = "gray",
+    seed: Annotated[int, typer.Option(help="The same seed gives the same images.")] = 0,
+    overwrite: _Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Make a data set of synthetic palms."""
+    with running(workers, scheduler, cluster):
+        dataset = rsmdask.synth(
+            store,
+            palms=palms,
+            samples=samples,
+            size=size,
+            bands=bands.split(","),
+            seed=seed,
+            overwrite=overwrite,
+        )
+    _print(dataset, as_json)
+
+
+def ingest(
+    source: Annotated[
+        str, typer.Argument(help="A folder, a zip, a CSV manifest, a list file, a .npz or a .mat.")
+    ],
+    store: _Store,
+    pattern: Annotated[
+        str | None,
+        typer.Option(help="How files are named, such as '{band}/{palm}/{session}_{shot}.jpg'."),
+    ] = None,
+    roi: Annotated[bool, typer.Option("--roi", help="Cut ROIs from whole hands.")] = False,
+    roi_size: Annotated[int, typer.Option(help="The side of a cut ROI, in pixels.")] = 128,
+    preview: Annotated[
+        str | None, typer.Option(metavar="FILE.png", help="Draw where the ROIs were cut.")
+    ] = None,
+    keep_whole: Annotated[
+        bool, typer.Option("--keep-whole", help="Store whole hands as they are.")
+    ] = False,
+    overwrite: _Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Make a data set from your images. The layout is recognised."""
+    from PIL.Image import DecompressionBombWarning
+
+    warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
+    with running(workers, scheduler, cluster):
+        dataset = rsmdask.ingest(
+            source,
+            store,
+            pattern=pattern,
+            roi=roi,
+            roi_size=roi_size,
+            preview=preview,
+            keep_whole=keep_whole,
+            overwrite=overwrite,
+        )
+    _print(dataset, as_json)
+
+
+def print_dataset(description: dict[str, Any]) -> None:
+    """Print what `rsmdask.data.dataset.describe` gives."""
+    fewest, most = description["samples_per_palm"].values()
+    each = str(most) if fewest == most else f"{fewest} to {most}"
+    persons, resized = description["persons"], description["resized"]
+    images = f"{description['rows']}x{description['cols']} {description['dtype']}"
+    rows = [
+        ("Source", description["source"]),
+        ("Layout", description["layout"]),
+        ("Palms", f"{description['palms']:,}" + (f" of {persons:,} persons" if persons else "")),
+        ("Samples", f"{description['samples']:,} ({each} a palm)"),
+        ("Sessions", ", ".join(map(str, description["sessions"]))),
+        ("Bands", ", ".join(description["bands"])),
+        ("Images", images + (", cut from whole hands" if description["roi"] else "")),
+        ("Resized", resized and f"{resized:,} of another size"),
+    ]
+    for skipped in description["skipped"]:
+        rows += _listing("Skipped", skipped["reason"], skipped["files"], skipped["count"])
+    failures = defaultdict(list)
+    for failure in description["failures"]:
+        name = failure.get("file") or f"palm {failure['palm']}, band {failure['band']}"
+        reason = failure["reason"]
+        if reason.startswith("duplicate"):
+            name, reason = f"{name}, {reason}", "the same image twice"
+        failures[reason].append(name)
+    for reason, names in failures.items():
+        rows += _listing("Failed", reason, names, len(names))
+    lines = [f"{label:<10}{text}" for label, text in rows if text]
+    console().print("\n".join(lines), soft_wrap=True)
+
+
+def _listing(label: str, reason: str, names: list[str], count: int) -> list[tuple[str, str]]:
+    rest = [f"and {count - _EXAMPLES:,} more (see --json)"] if count > _EXAMPLES else []
+    examples = [("", f"  {name}") for name in names[:_EXAMPLES] + rest]
+    return [(label, f"{count:,}: {reason}"), *examples]
+
+
+def _print(dataset: "xr.Dataset", as_json: bool) -> None:
+    from rsmdask.data.dataset import describe
+
+    (print_json if as_json else print_dataset)(describe(dataset))

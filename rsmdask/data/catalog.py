@@ -1,0 +1,147 @@
+"""Labelled images, and their arrangement into samples in capture order."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from rsmdask.data.dataset import GRAY
+from rsmdask.data.files import Skipped
+from rsmdask.errors import InputError
+
+SPECTRAL_BANDS = ("Red", "Green", "Blue", "NIR")
+
+_Item = TypeVar("_Item")
+_NUMBER = re.compile(r"(\d+)")
+_NUMBERED_SESSION = re.compile(r"[^\d.,+-]*?(?:(?<=\w)-)?(\d{1,18})(?:[.,]0+)?")
+_SORTABLE_SESSION = re.compile(r"[A-Za-z]|\d{4}-\d\d-\d\d")
+
+
+class Picture(Protocol):
+    """An image that a task can load: a file, or a slice of an array."""
+
+    @property
+    def name(self) -> str: ...
+
+    def load(self) -> np.ndarray: ...
+
+
+# One capture's picture in each band, or None where there is none.
+Sample = list[Picture | None]
+
+
+class Entry(NamedTuple):
+    """A picture with its labels as they were written. The bands of one capture share a shot."""
+
+    picture: Picture
+    palm: str = ""
+    person: str = ""
+    hand: str = ""
+    band: str = GRAY
+    session: str = "1"
+    shot: str = ""
+
+
+class Catalog(NamedTuple):
+    """What a source holds."""
+
+    layout: str
+    entries: list[Entry]
+    skipped: Skipped
+
+
+def natural_key(text: str) -> tuple[str | int, ...]:
+    """Sorts 2 before 10, and ignores padding."""
+    parts = _NUMBER.split(text)
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+    """At most ``count`` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def arrange(entries: list[Entry]) -> tuple[list[Sample], xr.Dataset]:
+    """The samples by palm, capture session and shot, and the coordinates that label them."""
+    key = functools.cache(natural_key)
+    palms = _palm_names(entries)
+    sessions = _session_numbers({entry.session for entry in entries})
+    bands = _band_order({entry.band for entry in entries})
+    column = {band: index for index, band in enumerate(bands)}
+
+    captures: dict[tuple[str, int, str], Sample] = {}
+    shots = {shot: _unpadded(shot) for shot in {entry.shot for entry in entries}}
+    for entry, palm in zip(entries, palms, strict=True):
+        capture = (palm, sessions[entry.session], shots[entry.shot])
+        sample = captures.setdefault(capture, [None] * len(bands))
+        if other := sample[column[entry.band]]:
+            raise InputError(
+                f"{other.name} and {entry.picture.name} have the same palm, capture session, shot "
+                "and band. Keep one of them, or tell them apart with --pattern or a manifest."
+            )
+        sample[column[entry.band]] = entry.picture
+
+    order = sorted(captures, key=lambda at: (key(at[0]), at[0], at[1], key(at[2]), at[2]))
+    samples = [captures[capture] for capture in order]
+    names = [[picture.name if picture else "" for picture in sample] for sample in samples]
+    coords = {
+        "band": np.array(bands),
+        "palm": ("sample", np.array([palm for palm, _, _ in order])),
+        "session": ("sample", np.array([session for _, session, _ in order])),
+        "file": (("sample", "band"), np.array(names)),
+    }
+    if persons := _persons(entries, palms):
+        coords["person"] = ("sample", np.array([persons[palm] for palm, _, _ in order]))
+    return samples, xr.Dataset(coords=coords)
+
+
+def _unpadded(shot: str) -> str:
+    return str(int(shot)) if shot.isdecimal() else shot
+
+
+def _palm_names(entries: list[Entry]) -> list[str]:
+    """Left and right are different palms, so a name that both share gains its hand."""
+    hands = {(entry.palm, entry.hand[:1].upper()) for entry in entries if entry.hand}
+    shared = len({palm for palm, _ in hands}) < len(hands)
+    return [
+        f"{entry.palm or entry.person}_{entry.hand[0].upper()}"
+        if entry.hand and (shared or not entry.palm)
+        else entry.palm
+        for entry in entries
+    ]
+
+
+def _persons(entries: list[Entry], palms: list[str]) -> dict[str, str]:
+    persons: dict[str, str] = {}
+    for entry, palm in zip(entries, palms, strict=True):
+        if persons.setdefault(palm, entry.person) != entry.person:
+            raise InputError(
+                f"Palm {palm} belongs to both {persons[palm]} and {entry.person} "
+                f"({entry.picture.name}). Give every palm a name of its own."
+            )
+    return persons if any(persons.values()) else {}
+
+
+def _session_numbers(sessions: set[str]) -> dict[str, int]:
+    """2, S2 and session_2 are 2. Letters and ISO dates are numbered in their order."""
+    if all(_SORTABLE_SESSION.fullmatch(session) for session in sessions):
+        order = sorted({session.upper() for session in sessions})
+        return {session: order.index(session.upper()) + 1 for session in sessions}
+    numbers = {}
+    for session in sorted(sessions):
+        if not (match := _NUMBERED_SESSION.fullmatch(session)):
+            raise InputError(
+                f"The capture session {session!r} has no clear place in time. "
+                "Number the capture sessions 1, 2, ..., or date them as YYYY-MM-DD."
+            )
+        numbers[session] = int(match[1])
+    return numbers
+
+
+def _band_order(bands: Iterable[str]) -> list[str]:
+    rank = {band.lower(): index for index, band in enumerate(SPECTRAL_BANDS)}
+    return sorted(bands, key=lambda band: (rank.get(band.lower(), 4), natural_key(band), band))

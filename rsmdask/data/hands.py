@@ -1,0 +1,77 @@
+"""Whole hands in `ingest`: notice them, cut their ROIs and draw the preview.
+
+The imaging code loads on first use, which keeps it off the path of ready ROIs.
+"""
+
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from rsmdask.data.catalog import Sample
+from rsmdask.data.decoding import conform
+from rsmdask.errors import InputError
+
+if TYPE_CHECKING:
+    from rsmdask.imaging.roi import Roi
+
+NO_ROI = "no ROI"
+
+# A square up to this size is taken for an ROI: a whole hand in it would show too little palm.
+_LARGEST_USUAL_ROI = 160
+
+# The (row, col) images of one capture, by band.
+Capture = dict[int, np.ndarray]
+
+
+def is_whole_hand(image: np.ndarray) -> bool:
+    if 0.95 * max(image.shape) <= min(image.shape) <= _LARGEST_USUAL_ROI:
+        return False
+    from rsmdask.imaging.roi import looks_like_whole_hand
+
+    return looks_like_whole_hand(image)
+
+
+def refuse_whole_hand(name: str) -> NoReturn:
+    raise InputError(
+        f"{name} shows a whole hand, not the ROI of a palm. "
+        "Add --roi to cut the ROIs, or --keep-whole to store the images as they are."
+    )
+
+
+def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
+    """Every band cut at one place, so that they stay aligned; or none, and the failure."""
+    from rsmdask.imaging.roi import cut_roi
+
+    band, roi, failure = _locate(images)
+    if roi is None:
+        return {}, failure
+    shape = images[band].shape
+    return {
+        band: cut_roi(conform(image, shape, image.dtype), roi, size)
+        for band, image in images.items()
+    }, ""
+
+
+def preview_tiles(samples: list[Sample]) -> list[np.ndarray]:
+    """One tile for each sample, in the band in which its ROI was found."""
+    from rsmdask.imaging.preview import preview_tile
+
+    tiles = []
+    for sample in samples:
+        pictures = [picture for picture in sample if picture]
+        images = {band: picture.load() for band, picture in enumerate(pictures)}
+        band, roi, _ = _locate(images)
+        tiles.append(preview_tile(images[band], roi, pictures[band].name))
+    return tiles
+
+
+def _locate(images: Capture) -> tuple[int, "Roi | None", str]:
+    """The first band that yields an ROI, and that ROI; or the last band, and its failure."""
+    from rsmdask.imaging.roi import NoRoiError, find_roi
+
+    for band, image in images.items():
+        try:
+            return band, find_roi(image), ""
+        except NoRoiError as error:
+            failure = f"{NO_ROI}: {error}"
+    return band, None, failure

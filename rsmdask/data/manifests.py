@@ -1,0 +1,170 @@
+"""Label files by a CSV manifest, or by a list with ``path label`` on each line."""
+
+import csv
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from rsmdask.data.catalog import Catalog, Entry
+from rsmdask.data.decoding import IMAGE_SUFFIXES
+from rsmdask.data.files import MOST_FILE_BYTES, ImageFile
+from rsmdask.errors import InputError
+
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", "")
+
+# A line's number, and its cells by column.
+_Row = tuple[int, dict[str, str]]
+
+_COLUMNS = {name: name for name in ("path", *Entry._fields[1:])}
+_COLUMNS |= {"file": "path", "filename": "path", "label": "palm"}
+_SUFFIX = "(?:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + r")\b"
+_MENTIONS_IMAGE = re.compile(_SUFFIX, re.IGNORECASE)
+_LISTED = re.compile(rf'"?(.+{_SUFFIX})"?[\s,;]+"?([^\s,;"]+)"?[\s,;]*', re.IGNORECASE)
+_HANDS = ("l", "r", "left", "right")
+
+
+def read_manifest(path: Path) -> Catalog:
+    """Paths are relative to the manifest's folder. Without shots, rows are in capture order."""
+    lines = _lines(path)
+    header = _find_header(lines)
+    rows = list(_table_rows(path, lines, *header) if header else _list_rows(path, lines))
+    if not rows:
+        raise InputError(
+            f"{path} names no images. Give a CSV file with the columns path and palm, "
+            "or `path label` on each line."
+        )
+    entries = [_entry(path, *row) for row in rows]
+    if "shot" not in rows[0][1]:
+        entries = _with_shots(path, entries)
+    return Catalog("manifest" if header else "list file", entries, {})
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > MOST_FILE_BYTES:
+            raise InputError(f"{path} is over {MOST_FILE_BYTES >> 20} MiB, the limit. Split it.")
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (CSV UTF-8).") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _find_header(lines: list[str]) -> tuple[int, str] | None:
+    """The index and the delimiter of the line that names the columns, below any title."""
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            names = {
+                _COLUMNS.get(cell.strip().strip('"').lower()) for cell in line.split(delimiter)
+            }
+            if "path" in names and delimiter in line:
+                return index, delimiter
+        if _MENTIONS_IMAGE.search(line):
+            break
+    return None
+
+
+def _table_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        table = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {start + reader.line_num}: {error}.") from error
+    header = [name.lower() for name in table[0][1]]
+    columns = _columns(path, header)
+    for line, cells in table[1:]:
+        is_comment = cells and cells[0].startswith("#") and not any(cells[1:])
+        if not any(cells) or is_comment or [cell.lower() for cell in cells] == header:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line} has more cells than the header. "
+                f"Put quotes around a cell that holds {delimiter!r}."
+            )
+        cells += [""] * len(header)
+        yield line, {name: cells[index] for name, index in columns.items()}
+
+
+def _columns(path: Path, header: list[str]) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for index, title in enumerate(header):
+        name = _COLUMNS.get(title)
+        if name is None or (name != title and name in header):
+            continue
+        if columns.setdefault(name, index) != index:
+            raise InputError(f"{path} has two columns for {name}. Keep one.")
+    if "path" not in columns or not ("palm" in columns or {"person", "hand"} <= columns.keys()):
+        raise InputError(
+            f"{path} has the columns {', '.join(header)}. It needs path and palm, "
+            "or path, person and hand."
+        )
+    return columns
+
+
+def _list_rows(path: Path, lines: list[str]) -> Iterator[_Row]:
+    started = False
+    for line, text in enumerate(map(str.strip, lines), 1):
+        if not text.strip(",;") or text.startswith("#"):
+            continue
+        if match := _LISTED.fullmatch(text):
+            started = True
+            yield line, {"path": match[1], "palm": match[2]}
+        elif started or _MENTIONS_IMAGE.search(text):
+            raise InputError(
+                f"{path}, line {line} is not `path label`, and no header above it names the "
+                "columns path and palm. Correct the line, or add the header."
+            )
+
+
+def _entry(manifest: Path, line: int, cells: dict[str, str]) -> Entry:
+    where = f"{manifest}, line {line}"
+    for column, cell in cells.items():
+        if not cell:
+            raise InputError(f"{where} has no {column}. Fill it in, or remove the line.")
+    if cells.get("hand", "l").lower() not in _HANDS:
+        raise InputError(f"{where} has the hand {cells['hand']!r}. Write left or right.")
+    name = cells["path"].replace("\\", "/")
+    file = manifest.parent / name
+    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on some mistyped paths)
+        raise InputError(
+            f"{where}: there is no file {name}. Relative paths start at {manifest.parent}."
+        )
+    labels = {column: cell for column, cell in cells.items() if column != "path"}
+    return Entry(ImageFile(name, str(file)), **labels)
+
+
+def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:
+    visits: dict[tuple[str, ...], dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        visit = (entry.palm, entry.person, entry.hand[:1].lower(), entry.session)
+        visits[visit][entry.band].append(entry)
+    numbered: list[Entry] = []
+    for bands in visits.values():
+        groups = sorted(bands.values(), key=len, reverse=True)
+        shots: dict[str | int, int] = {}
+        for group, captures in zip(groups, _captures(path, groups), strict=True):
+            for entry, capture in zip(group, captures, strict=True):
+                shot = shots.setdefault(capture, len(numbered))
+                numbered.append(entry._replace(shot=str(shot)))
+    return numbered
+
+
+def _captures(path: Path, groups: list[list[Entry]]) -> list[list[str]] | list[range]:
+    """For each band's rows of one capture session, what the bands of a capture have in common."""
+    if len(groups) > 1:
+        names = [[_name_without_band(entry) for entry in group] for group in groups]
+        distinct = all(len(set(group)) == len(group) for group in names)
+        if distinct and all(set(group) & set(names[0]) for group in names):
+            return names
+    if len(groups[0]) != len(groups[-1]):
+        raise InputError(
+            f"{path}: the bands of the palm in {groups[0][0].picture.name} have different numbers "
+            "of images, and nothing says which belong together. Add a shot column."
+        )
+    return [range(len(group)) for group in groups]
+
+
+def _name_without_band(entry: Entry) -> str:
+    return PurePosixPath(entry.picture.name).stem.lower().replace(entry.band.lower(), "", 1)

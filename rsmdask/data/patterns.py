@@ -1,0 +1,86 @@
+"""Label files by a user's pattern, such as ``{band}/{palm}/{session}_{shot}.jpg``."""
+
+import re
+
+from rsmdask.data.catalog import Catalog, Entry
+from rsmdask.data.decoding import IMAGE_SUFFIXES
+from rsmdask.data.files import ImageFile, Skipped
+from rsmdask.errors import InputError
+
+FIELDS = Entry._fields[1:]
+
+_TOKEN = re.compile(r"(\{[^{}]*\}|\*)")
+_FIELD = re.compile(rf"\{{({'|'.join(FIELDS)})(?::(d|[1-9]\d?))?\}}")
+
+
+def apply_pattern(pattern: str, files: list[ImageFile], skipped: Skipped) -> Catalog:
+    """Label the files whose paths end as ``pattern`` does. It must read each in only one way."""
+    shortest, longest = _compile(pattern, "?"), _compile(pattern, "")
+    named = shortest.groupindex
+    if "palm" not in named and not ("person" in named and "hand" in named):
+        raise InputError(f"The pattern {pattern!r} needs {{palm}}, or {{person}} and {{hand}}.")
+    entries = []
+    for file in files:
+        path = f"/{file.name}"
+        match, other = shortest.search(path), longest.search(path)
+        if not (match and other):
+            skipped.setdefault("does not match the pattern", []).append(file.name)
+            continue
+        fields = match.groupdict()
+        for field, value in other.groupdict().items():
+            if value != fields[field]:
+                raise InputError(
+                    f"In {file.name}, {{{field}}} could be {fields[field]!r} or {value!r}. Spell "
+                    f"out the separators, or use {{{field}:d}} (digits) or {{{field}:3}} (a width)."
+                )
+        fields.setdefault("shot", _without_band(match))
+        entries.append(Entry(file, **fields))
+    if not entries:
+        raise InputError(
+            f"The pattern {pattern!r} matches no file. It must match the end of a path "
+            f"such as {files[0].name}."
+        )
+    return Catalog(f"pattern {pattern}", entries, skipped)
+
+
+def _without_band(match: re.Match[str]) -> str:
+    """The path as the bands of one capture share it."""
+    start, end = match.span("band") if "band" in match.re.groupindex else (0, 0)
+    return (match.string[:start] + match.string[end:]).rpartition(".")[0]
+
+
+def _compile(pattern: str, lazy: str) -> re.Pattern[str]:
+    """Every field takes as little as it can where ``lazy`` is "?", and otherwise as much."""
+    text = pattern.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
+    has_suffix = text.lower().endswith(IMAGE_SUFFIXES)
+    seen: set[str] = set()
+    expression = ""
+    for segment in re.sub(r"\.(\*|\{ext\})$", "", text).split("/"):
+        tokens = _TOKEN.split(re.sub(r"\*+", "*", segment))
+        expression += "/"
+        for token in tokens:
+            if token == "*":
+                expression += f"[^/]*{lazy}"
+            elif field := _FIELD.fullmatch(token):
+                name, form = field.groups()
+                value = _value(name, form, lazy, alone=len(tokens) == 3)
+                expression += f"(?P={name})" if name in seen else f"(?P<{name}>{value})"
+                seen.add(name)
+            elif "{" in token or "}" in token:
+                known = ", ".join(f"{{{name}}}" for name in FIELDS)
+                raise InputError(
+                    f"{token} in the pattern is no field. Use {known}, or * for any text."
+                )
+            else:
+                expression += re.escape(token)
+    return re.compile(expression + ("$" if has_suffix else r"\.\w+$"), re.IGNORECASE)
+
+
+def _value(name: str, form: str | None, lazy: str, *, alone: bool) -> str:
+    if name == "hand":
+        return "left|right|l|r"
+    if form:
+        return rf"\d+{lazy}" if form == "d" else f"[^/]{{{form}}}"
+    if name in ("session", "shot") and not alone:
+        return rf"[^\W_]+{lazy}"
+    return f"[^/]+{lazy}"
