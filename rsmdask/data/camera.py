@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from rsmdask.compiled import compiled
 from rsmdask.data.anatomy import ROI_PIXELS, SIDE, Anatomy
@@ -15,22 +16,25 @@ class Band(NamedTuple):
     creases: float
     veins: float
     skin: float
+    mottle: float
 
 
 # Longer waves go deeper: creases fade and veins appear.
 BANDS = {
-    "gray": Band(135, 0.36, 0.08, 0.045),
-    "Red": Band(150, 0.22, 0.11, 0.035),
-    "Green": Band(120, 0.42, 0.03, 0.055),
-    "Blue": Band(105, 0.48, 0.01, 0.060),
-    "NIR": Band(145, 0.09, 0.17, 0.025),
+    "gray": Band(135, 0.24, 0.05, 0.028, 0.043),
+    "Red": Band(150, 0.17, 0.07, 0.022, 0.030),
+    "Green": Band(120, 0.30, 0.02, 0.034, 0.050),
+    "Blue": Band(105, 0.34, 0.01, 0.038, 0.058),
+    "NIR": Band(145, 0.07, 0.13, 0.018, 0.031),
 }
 
 # Deviations of (shift in pixels, turn in radians, scale, bend in pixels, gain, shading).
-_BY_SESSION = np.array([1.3, 0.020, 0.015, 0.7, 0.05, 0.020])
-_BY_SHOT = np.array([1.0, 0.014, 0.008, 0.5, 0.03, 0.016])
+_BY_SESSION = np.array([0.55, 0.008, 0.006, 0.3, 0.05, 0.020])
+_BY_SHOT = np.array([0.7, 0.010, 0.006, 0.35, 0.03, 0.016])
 _WAVES = 5
 _NOISE_LEVELS = 3.0
+# Pressure and blood flow mottle the skin afresh in every shot.
+_MOTTLE_CELLS = 31
 
 
 class Shots(NamedTuple):
@@ -40,6 +44,7 @@ class Shots(NamedTuple):
     flexion: np.ndarray  # (session,): how deep the creases are
     poses: np.ndarray  # (sample, 4): shift in cols and in rows, and the turn's cosine and sine
     waves: np.ndarray  # (sample, 3, wave, wave): smooth changes in cols, rows and light
+    mottle: np.ndarray  # (sample, cell, cell)
     noise: np.ndarray  # (sample,) seeds
 
 
@@ -52,7 +57,8 @@ def plan_shots(rng: np.random.Generator, sessions: np.ndarray) -> Shots:
     turn = np.exp(pose[:, 3] + 1j * pose[:, 2])
     poses = np.column_stack([pose[:, :2], turn.real, turn.imag])
     noise = rng.integers(1 << 32, size=count)
-    return Shots(sessions, rng.uniform(0.8, 1.2, 2), poses, waves.astype(np.float32), noise)
+    mottle = rng.standard_normal((count, _MOTTLE_CELLS, _MOTTLE_CELLS), np.float32)
+    return Shots(sessions, rng.uniform(0.8, 1.2, 2), poses, waves.astype(np.float32), mottle, noise)
 
 
 def _variation(
@@ -80,7 +86,9 @@ def photograph(palm: Anatomy, shots: Shots, band: str, chosen: range, out: np.nd
     for image, sample in zip(out, chosen, strict=True):
         seed = shots.noise[sample] + 0x3C6EF372 * list(BANDS).index(band)
         scene = scenes[shots.sessions[sample]]
-        _expose(scene, shots.poses[sample], shots.waves[sample], cosines, seed, image)
+        cells = Image.fromarray(shots.mottle[sample] * look.mottle)
+        mottle = np.asarray(cells.resize((fine, fine), Image.Resampling.BILINEAR))
+        _expose(scene, shots.poses[sample], shots.waves[sample], cosines, mottle, seed, image)
 
 
 @compiled
@@ -89,6 +97,7 @@ def _expose(
     pose: np.ndarray,
     waves: np.ndarray,
     cosines: np.ndarray,
+    mottle: np.ndarray,
     seed: int,
     image: np.ndarray,
 ) -> None:
@@ -108,7 +117,7 @@ def _expose(
             for at in range(fine):
                 fields[0, at] = first_col + col_step * np.float32(at)
                 fields[1, at] = first_row + row_step * np.float32(at)
-                fields[2, at] = 0
+                fields[2, at] = mottle[line, at]
             _add_waves(fields, waves, cosines, line)
             _gather(scene, fields, light)
         for col in range(size):
