@@ -10,6 +10,22 @@ from rsmdask.methods.contract import Method
 
 BUILT_IN = {
     "rsm": "rsm.method:RSM",
+    "pca": "holistic.vectors:PCA",
+    "2dpca": "holistic.matrices:PCA2D",
+    "lda": "holistic.vectors:LDA",
+    "2dlda": "holistic.matrices:LDA2D",
+    "2dlpp": "holistic.matrices:LPP2D",
+    "lrc": "holistic.regression:LRC",
+    "src": "holistic.regression:SRC",
+    "palmcode": "codes.definitions:PalmCode",
+    "compcode": "codes.definitions:CompetitiveCode",
+    "ordinal": "codes.definitions:OrdinalCode",
+    "fusioncode": "codes.definitions:FusionCode",
+    "rloc": "codes.definitions:RLOC",
+    "bocv": "codes.definitions:BOCV",
+    "ebocv": "codes.definitions:EBOCV",
+    "hoc": "codes.definitions:HOC",
+    "doc": "codes.definitions:DOC",
 }
 
 

@@ -1,0 +1,93 @@
+"""A bank's responses at every fourth pixel of a 128x128 ROI.
+
+The weights are whole numbers that sum to zero, small enough for float32 to add exactly. So the
+code of an 8-bit ROI is the same on every processor, and flat skin responds with exactly zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.compiled import compiled
+from rsmdask.imaging.resize import resize
+from rsmdask.methods import simd
+
+ROI = 128
+CELLS = 32  # on a side of a code
+
+_STEP = ROI // CELLS
+_TOTAL_WEIGHT = 120_000  # times a pixel of at most 128, it stays below 2**24
+_VECTOR = 16
+_TOGETHER = 6  # filters that share each load of pixels
+
+
+class Bank(NamedTuple):
+    """Filters as a list of the taps that any of them uses."""
+
+    count: int
+    source: np.ndarray  # (padded row or col,) its place in the ROI, which is mirrored at the border
+    taps: np.ndarray  # (tap,) offsets into the padded ROI, laid out (row, col % 4, col // 4)
+    weights: np.ndarray  # (group, filter, tap)
+
+    @classmethod
+    def of(cls, filters: np.ndarray) -> "Bank":
+        count, side, _ = filters.shape
+        weights = whole_weights(filters)
+        row, col = np.nonzero(weights.any(axis=0))
+        before = side // 2 - _STEP // 2
+        width = -(-(ROI + side) // _STEP) * _STEP
+        source = np.pad(np.arange(ROI), (before, width - ROI - before), "symmetric")
+        taps = row * width + col % _STEP * (width // _STEP) + col // _STEP
+        grouped = np.zeros((-(-count // _TOGETHER), _TOGETHER, len(taps)), np.float32)
+        grouped.reshape(-1, len(taps))[:count] = weights[:, row, col]
+        return cls(count, source.astype(np.uintp), taps, grouped)
+
+    def respond(self, images: np.ndarray) -> np.ndarray:
+        """From (sample, row, col) ROIs to (sample, filter, 32, 32), up to a scale for each sample."""
+        responses = simd.aligned_zeros(len(images), len(self.weights) * _TOGETHER, CELLS, CELLS)
+        _correlate(_levelled(resize(images, ROI, ROI)), *self[1:], responses)
+        return responses[:, : self.count]
+
+
+def whole_weights(filters: np.ndarray) -> np.ndarray:
+    """The filters less their means, on one scale, rounded so that each still sums to zero."""
+    flat = filters.reshape(len(filters), -1)
+    flat = flat - flat.mean(axis=1, keepdims=True)
+    flat *= _TOTAL_WEIGHT / np.abs(flat).sum(axis=1).max()
+    return np.diff(flat.cumsum(axis=1).round(), prepend=0).reshape(filters.shape)
+
+
+def _levelled(images: np.ndarray) -> np.ndarray:
+    """float32 pixels within 128 of zero, by a shift and a power of two, which lose nothing."""
+    low, high = images.min(axis=(1, 2), keepdims=True), images.max(axis=(1, 2), keepdims=True)
+    exponent = np.frexp(high / 2 - low / 2)[1] + 1
+    return (np.ldexp(images / 2 - low / 2, 9 - exponent) - 128).astype(np.float32, copy=False)
+
+
+@compiled
+def _correlate(
+    images: np.ndarray, source: np.ndarray, taps: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    width = len(source)
+    padded = np.empty((width, _STEP, width // _STEP), np.float32)
+    pixels = padded.reshape(-1, 1)
+    members = np.arange(_TOGETHER)
+    for sample in range(len(images)):
+        for row in range(width):
+            for cell in range(width // _STEP):
+                for phase in range(_STEP):
+                    col = source[cell * _STEP + phase]
+                    padded[row, phase, cell] = images[sample, source[row], col]
+        halves = out[sample].reshape(-1, 2 * CELLS, _VECTOR)
+        for group in range(len(weights)):
+            for row in range(CELLS):
+                left = simd.zero_block(_TOGETHER, _VECTOR)
+                right = simd.zero_block(_TOGETHER, _VECTOR)
+                for tap in range(len(taps)):
+                    start = row * _STEP * width + taps[tap]
+                    under = simd.load(pixels, (start,), _VECTOR)
+                    left = simd.add_outer(left, weights, (group,), members, (0, tap), under)
+                    under = simd.load(pixels, (start + _VECTOR,), _VECTOR)
+                    right = simd.add_outer(right, weights, (group,), members, (0, tap), under)
+                simd.store_block(halves, (group * _TOGETHER, 2 * row), left)
+                simd.store_block(halves, (group * _TOGETHER, 2 * row + 1), right)

@@ -1,0 +1,100 @@
+"""What the holistic methods share: shrunk pixels, and the nearest sample after a linear map."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsmdask.compiled import compiled
+from rsmdask.errors import InputError
+from rsmdask.imaging.resize import shrink
+from rsmdask.methods.contract import Matcher, Method
+
+_BLOCK = 1024  # samples taken to float64 at once
+_ROUNDING = 1e-13  # of a squared length: a smaller squared distance is only rounding
+_FARTHEST = 1e30  # in gallery spreads; float32 scores would overflow near 1e38
+
+
+@dataclass(frozen=True)
+class Holistic(Method):
+    """A method on pixels, shrunk to ``size`` by area averaging."""
+
+    size: int = 32
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.type is int and not (isinstance(value, int | np.integer) and value >= 1):
+                raise InputError(f"{field.name} must be a whole number from 1 up, not {value!r}.")
+
+    def prepare(self, images: np.ndarray) -> np.ndarray:
+        return shrink(images, self.size)
+
+
+@dataclass(frozen=True)
+class Projection(Matcher):
+    """Features ``(image - mean) @ vectors``; the score is minus their Euclidean distance.
+
+    ``vectors`` maps a whole image, each of its rows or, ``by_column``, each of its columns. Its
+    scale makes distances multiples of the training images' RMS distance from their mean.
+    """
+
+    mean: np.ndarray
+    vectors: np.ndarray
+    by_column: bool = False
+
+    @classmethod
+    def of(cls, images: np.ndarray, vectors: np.ndarray, by_column: bool = False) -> "Projection":
+        """Centre and scale the map on the training ``images``, less any vector that is zero."""
+        vectors = vectors[:, vectors.any(axis=0)]
+        if not vectors.size:
+            raise InputError(
+                "Nothing in the enrolled images tells their palms apart. Enrol others."
+            )
+        raw = cls(images.mean(axis=0, dtype=np.float64), vectors, by_column)
+        energy = sum(np.square(raw.encode(images[block])).sum() for block in blocks(len(images)))
+        return cls(raw.mean, vectors / np.sqrt(energy / len(images)), by_column)
+
+    def encode(self, prepared: np.ndarray) -> np.ndarray:
+        length, count = self.vectors.shape
+        features = np.empty((len(prepared), self.mean.size // length * count))
+        for block in blocks(len(prepared)):
+            centred = prepared[block] - self.mean
+            lines = (centred.mT if self.by_column else centred).reshape(-1, length)
+            features[block] = (lines @ self.vectors).reshape(len(centred), -1)
+        if not np.abs(features).max(initial=0) < _FARTHEST:
+            raise InputError("The probes' pixel values are out of all scale with the gallery's.")
+        return features
+
+    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        scores = distances(probes, gallery)
+        return np.negative(scores, out=scores)
+
+
+def distances(probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+    """(probe, sample) Euclidean distances of float64 vectors.
+
+    They are rounded to float32, which hides how BLAS rounded: equal samples stay tied.
+    """
+    result = np.empty((len(probes), len(gallery)), np.float32)
+    ours, theirs = np.vecdot(probes, probes), np.vecdot(gallery, gallery)
+    for block in blocks(len(gallery)):
+        _finish(probes @ gallery[block].T, ours, theirs[block], result, block.start)
+    return result
+
+
+@compiled
+def _finish(
+    products: np.ndarray, ours: np.ndarray, theirs: np.ndarray, out: np.ndarray, first: int
+) -> None:
+    for probe in range(len(ours)):
+        row = out[probe, first:]
+        for sample in range(len(theirs)):
+            lengths = ours[probe] + theirs[sample]
+            squared = lengths - 2 * products[probe, sample]
+            row[sample] = np.sqrt(squared) if squared > _ROUNDING * lengths else 0
+
+
+def blocks(count: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK))
