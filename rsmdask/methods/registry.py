@@ -10,6 +10,11 @@ from rsmdask.methods.contract import Method
 
 BUILT_IN = {
     "rsm": "rsm.method:RSM",
+    "rsm-robust": "robust.method:RobustRSM",
+    "rsm-lbp": "textures:SubspaceLBP",
+    "rsm-bsif": "textures:SubspaceBSIF",
+    "lbp": "textures:LBP",
+    "bsif": "textures:BSIF",
     "pca": "holistic.vectors:PCA",
     "2dpca": "holistic.matrices:PCA2D",
     "lda": "holistic.vectors:LDA",
@@ -27,6 +32,9 @@ BUILT_IN = {
     "hoc": "codes.definitions:HOC",
     "doc": "codes.definitions:DOC",
 }
+
+# Callers may give these with any method.
+_GENERAL_OPTIONS = {"N", "m", "L", "size", "equalize"}
 
 
 def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> dict[str, Method]:
@@ -51,8 +59,7 @@ def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
         methods[label] = method
     if not methods:
         raise InputError("No method is given.")
-    # N, m and L have defaults in the interface, so callers may pass them with any method.
-    if unused := unused - {"N", "m", "L"}:
+    if unused := unused - _GENERAL_OPTIONS:
         raise InputError(f"None of {', '.join(methods)} takes the option {min(unused)}.")
     return methods
 

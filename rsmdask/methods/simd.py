@@ -15,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from rsmdask.compiled import compiled
+
 # How many vectors of 16 lanes can accumulate at once without leaving the registers.
 ACCUMULATORS = 12 if binding.get_host_cpu_features().get("avx512f") else 6
 
@@ -39,6 +41,17 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     size = math.prod(shape)
     padded = np.zeros(size + _CACHE_LINE // 4, np.float32)
     start = -padded.ctypes.data % _CACHE_LINE // 4
+    return padded[start : start + size].reshape(shape)
+
+
+@compiled
+def scratch(shape: tuple[int, ...]) -> np.ndarray:
+    """`aligned_zeros` for compiled code."""
+    size = 1
+    for length in shape:
+        size *= length
+    padded = np.zeros(size + _CACHE_LINE // 4, np.float32)
+    start = -np.intp(padded.ctypes.data) % _CACHE_LINE // 4
     return padded[start : start + size].reshape(shape)
 
 
@@ -74,7 +87,8 @@ def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
     )
 
 
-def _spread(builder: Any, scalar: Any, like: Any) -> Any:
+def spread(builder: Any, scalar: Any, like: Any) -> Any:
+    """Emit a vector of the type ``like`` with the scalar in every lane."""
     single = builder.insert_element(like(ir.Undefined), scalar, _INDEX(0))
     return _shuffle(builder, single, single, [0] * like.count)
 
@@ -132,7 +146,7 @@ def full(_: Any, value: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         scalar = context.cast(builder, args[0], value, types.float32)
-        return _spread(builder, scalar, context.get_value_type(vector))
+        return spread(builder, scalar, context.get_value_type(vector))
 
     return vector(value, lanes), generate
 
@@ -155,7 +169,7 @@ def add_outer(_: Any, block: Any, array: Any, index: Any, rows: Any, at: Any, ri
         for i, total in enumerate(cgutils.unpack_tuple(builder, args[0])):
             row = builder.load(_element(context, builder, rows, args[3], first, i))
             start = _pointer(context, builder, array, args[1], [*leading, row])
-            left = _spread(builder, builder.load(builder.gep(start, [k])), total.type)
+            left = spread(builder, builder.load(builder.gep(start, [k])), total.type)
             sums.append(_multiply_add(builder, left, args[5], total))
         return cgutils.pack_array(builder, sums)
 
@@ -184,7 +198,7 @@ def mark_at_most(_: Any, marks: Any, block: Any, limits: Any, at: Any) -> Any:
         first_mark, first_limit = _indices(context, builder, at, args[3])
         for i, vector in enumerate(cgutils.unpack_tuple(builder, args[1])):
             limit = builder.load(_element(context, builder, limits, args[2], first_limit, i))
-            within = builder.fcmp_ordered("<=", vector, _spread(builder, limit, vector.type))
+            within = builder.fcmp_ordered("<=", vector, spread(builder, limit, vector.type))
             bits = builder.bitcast(within, ir.IntType(vector.type.count))
             mark = _element(context, builder, marks, args[0], first_mark, i)
             builder.store(builder.or_(builder.load(mark), bits), mark)
@@ -196,6 +210,20 @@ def mark_at_most(_: Any, marks: Any, block: Any, limits: Any, at: Any) -> Any:
 def add_squared_difference(builder: Any, total: Any, a: Any, b: Any) -> Any:
     difference = builder.fsub(a, b)
     return _multiply_add(builder, difference, difference, total)
+
+
+@_instruction(_first)
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _multiply_add(builder, a, b, c)
+
+
+@_instruction(lambda vector: types.float32)
+def total(builder: Any, vector: Any) -> Any:
+    """The sum over lanes."""
+    while (half := vector.type.count // 2) >= 1:
+        ends = (list(range(first, first + half)) for first in (0, half))
+        vector = builder.fadd(*(_shuffle(builder, vector, vector, order) for order in ends))
+    return builder.extract_element(vector, _INDEX(0))
 
 
 @_instruction(_first)

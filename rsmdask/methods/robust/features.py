@@ -1,0 +1,78 @@
+"""2DPCA along both image axes, with each feature weighted against its variance.
+
+Strong features are the broad lines that all palms share, and weak ones the fine lines that tell
+them apart. None of this depends on N, m, L or the draw.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.compiled import compiled
+from rsmdask.methods.robust.kernels import dot, multiply
+from rsmdask.methods.robust.templates import SUBLEVELS
+from rsmdask.methods.robust.warps import padded
+from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods.rsm.scatter import Basis, Scatter, with_fixed_signs
+
+SIDE = 32  # of the feature matrix: the leading rows and columns
+COARSE_SIDE = 16  # the corner of it that the embedding is taken from
+EMBEDDING = 192
+
+# A weight is (variance + floor * mean variance) ** -power.
+_FLOOR, _POWER = 0.25, 0.75
+_COARSE_FLOOR, _COARSE_POWER = 0.2, 0.5
+
+
+class Frame(NamedTuple):
+    """From images to features. Vectors that the images are too small or too few for are zero."""
+
+    mean: np.ndarray  # (size, size) int8, in sublevels
+    rows: np.ndarray  # (SIDE, size)
+    cols: np.ndarray  # (padded size, SIDE)
+    weights: np.ndarray  # (SIDE, SIDE)
+    places: np.ndarray  # (EMBEDDING,) in the flattened corner, strongest first
+    place_weights: np.ndarray  # (EMBEDDING,)
+
+
+def learn_frame(basis: Basis, scatter: Scatter, *, whiten: bool) -> Frame:
+    size, kept = len(basis.mean), min(basis.rank, SIDE)
+    total = (scatter.within + scatter.between)[:kept]
+    leading = with_fixed_signs(np.linalg.eigh(total.sum(axis=0))[1][:, ::-1][:, :SIDE]).T
+    rows = np.zeros((SIDE, size), np.float32)
+    cols = np.zeros((padded(size), SIDE), np.float32)
+    rows[: len(leading)], cols[:size, :kept] = leading, basis.vectors[:, :kept]
+
+    variance = np.zeros((SIDE, SIDE))
+    variance[: len(leading), :kept] = np.einsum("jir,ir->ij", leading @ total, leading).clip(min=0)
+    variance /= variance[: len(leading), :kept].mean()
+    corner = variance[:COARSE_SIDE, :COARSE_SIDE].ravel()
+    places = np.argsort(-corner, kind="stable")[:EMBEDDING]
+    weights = (variance + _FLOOR) ** (-_POWER * whiten)
+    place_weights = (corner[places] + _COARSE_FLOOR) ** (-_COARSE_POWER * whiten)
+    mean = np.rint(basis.mean * SUBLEVELS).astype(np.int8)
+    return Frame(
+        mean, rows, cols, weights.astype(np.float32), places, place_weights.astype(np.float32)
+    )
+
+
+def feature_scatter(frame: Frame, scatter: Scatter) -> Scatter:
+    """The scatter of each column of the features, from that of the images' columns."""
+    kept = min(len(scatter.within), SIDE)
+    maps = (frame.weights.T[:kept, :, None] * frame.rows.astype(float))[:, : len(frame.mean)]
+    return Scatter(*(maps @ part[:kept] @ maps.mT for part in (scatter.within, scatter.between)))
+
+
+@compiled
+def extract(frame: Frame, image: np.ndarray, halfway: np.ndarray, features: np.ndarray) -> None:
+    """The (SIDE, SIDE) features of a (size, padded size) image, at unit length or zero."""
+    multiply(frame.rows, image, halfway)
+    multiply(halfway, frame.cols, features)
+    flat, weights = features.reshape(-1), frame.weights.reshape(-1)
+    for place in range(len(flat)):
+        flat[place] *= weights[place]
+    chunks = features.reshape(-1, LANES)
+    energy = dot(chunks, chunks)
+    gain = np.float32(1 / np.sqrt(energy) if energy > 0 else 0)
+    for place in range(len(flat)):
+        flat[place] *= gain

@@ -1,0 +1,261 @@
+"""A fitted `rsm-robust`. Its steps stand apart, so that a gallery can spread the scan."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.errors import InputError
+from rsmdask.methods.contract import Decision, Matcher
+from rsmdask.methods.robust import shortlist, warps
+from rsmdask.methods.robust.align import align
+from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes
+from rsmdask.methods.robust.features import Frame
+from rsmdask.methods.robust.poses import STEPS, TIERS, UPRIGHT, Tier
+from rsmdask.methods.robust.shortlist import Scan, best_of_palms
+from rsmdask.methods.robust.templates import pack, template_bytes, unpack
+from rsmdask.methods.rsm.search import final_tally
+from rsmdask.methods.rsm.vote import Tally, count_ballots
+
+SHORTLISTS = (4, 12, 24)  # palms that each tier of poses puts forward
+CLEAR_LEAD = 0.2  # in score, over every other palm: it ends the search through the tiers
+_CONTENDING = 0.2  # a finalist's score is within this of the best
+_UNALIGNED = 0.25  # of the embeddings' cosine: the score of a pair that is not worth aligning
+_PAIRS_AT_ONCE = 1 << 20
+_PROBES_AT_ONCE = 128
+
+
+class Candidates(NamedTuple):
+    """Samples aligned to each probe. A place without one has sample -1 and score -inf."""
+
+    samples: np.ndarray  # (probe, place)
+    scores: np.ndarray  # (probe, place)
+    warps: np.ndarray  # (probe, place, 2, 6)
+
+    @classmethod
+    def none(cls, probes: int, places: int) -> "Candidates":
+        shape = (probes, places)
+        warped = np.zeros((*shape, 2, warps.TERMS), np.float32)
+        return cls(np.full(shape, -1), np.full(shape, -np.inf, np.float32), warped)
+
+    def best(self, palms: np.ndarray, count: int, *others: "Candidates") -> "Candidates":
+        """The best sample of each of the ``count`` best palms, here or in ``others``, best first."""
+        parts = zip(self, *others, Candidates.none(len(self.samples), 1), strict=True)
+        pooled = Candidates(*(np.concatenate(part, axis=1) for part in parts))
+        places = best_of_palms(pooled.scores, palms[pooled.samples].astype(np.intp), count)
+        return Candidates(*(part[np.arange(len(places))[:, None], places] for part in pooled))
+
+
+@dataclass(frozen=True, eq=False)
+class RobustMatcher(Matcher):
+    """Templates are (sample, byte) arrays; see `templates`."""
+
+    frame: Frame
+    subspaces: np.ndarray  # (L, N) columns of the features
+    directions: np.ndarray  # (L, row, m)
+    tiers: int
+    steps: int
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that `from_arrays` needs."""
+        own = ("subspaces", "directions", "tiers", "steps")
+        return self.frame._asdict() | {name: np.asarray(getattr(self, name)) for name in own}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "RobustMatcher":
+        frame = Frame(*(np.array(arrays[name], order="C") for name in Frame._fields))
+        subspaces, directions = (np.array(arrays[name]) for name in ("subspaces", "directions"))
+        return cls(frame, subspaces, directions, int(arrays["tiers"]), int(arrays["steps"]))
+
+    @property
+    def size(self) -> int:
+        return len(self.frame.mean)
+
+    @property
+    def poses(self) -> tuple[Tier, ...]:
+        return TIERS[: self.tiers] or (UPRIGHT,)
+
+    def encode(self, prepared: np.ndarray) -> np.ndarray:
+        if prepared.shape[1:] != self.frame.mean.shape or prepared.dtype != np.int8:
+            raise InputError("These images were not prepared by the method that was fitted.")
+        return pack(prepared)
+
+    def decode(self, templates: np.ndarray) -> np.ndarray:
+        """The prepared images, exactly."""
+        return unpack(self._checked(templates), self.size)
+
+    def embed(self, templates: np.ndarray) -> np.ndarray:
+        """int8 (sample, EMBEDDING); `shortlist.tile` lays them out for `shortlist.scan`."""
+        return self.queries(templates, UPRIGHT)[:, 0]
+
+    def queries(self, probes: np.ndarray, tier: Tier) -> np.ndarray:
+        """int8 (probe, pose, EMBEDDING) embeddings at the poses of one tier."""
+        templates = self._checked(probes)
+        return shortlist.embed(self.frame, self._shifted, templates, tier.turns, tier.shifts)
+
+    def align(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        samples: np.ndarray,
+        tier: Tier,
+        poses: np.ndarray,
+    ) -> Candidates:
+        """Align and score (probe, place) samples, or -1, each from its pose in the tier."""
+        found = Candidates.none(*samples.shape)
+        at = np.nonzero(samples >= 0)
+        found.samples[at] = samples[at]
+        found.scores[at], found.warps[at] = self._align(
+            probes, gallery, at[0], samples[at], tier, poses[at]
+        )
+        return found
+
+    def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
+        """`score` for (probe, place) samples alone, or -1, with the warps that `vote` needs."""
+        found = Candidates.none(*samples.shape)
+        at = np.nonzero(samples >= 0)
+        found.samples[at] = samples[at]
+        listed, inverse = np.unique(samples.clip(min=0), return_inverse=True)
+        embeddings = self.embed(gallery[listed])[inverse.reshape(samples.shape)]
+        for start in range(0, len(probes), _PROBES_AT_ONCE):
+            some = slice(start, start + _PROBES_AT_ONCE)
+            part = Candidates(*(array[some] for array in found))
+            for tier in self.poses:
+                scan = shortlist.scan_own(self.queries(probes[some], tier), embeddings[some])
+                self._improve(probes[some], gallery, tier, scan, part.samples, *part[1:])
+        return found
+
+    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        """The cosine of two templates' features after alignment, the best of one try a tier.
+
+        A pair gets the same bits whatever else is scored beside it.
+        """
+        tiles = shortlist.tile(self.embed(gallery))
+        scores = np.full((len(probes), len(gallery)), -np.inf, np.float32)
+        for some in _batches(np.arange(len(probes)), len(gallery)):
+            part = scores[some[0] : some[-1] + 1]
+            samples = np.broadcast_to(np.arange(len(gallery)), part.shape)
+            for tier in self.poses:
+                scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
+                self._improve(probes[some], gallery, tier, scan, samples, part)
+        return scores
+
+    def search(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Candidates:
+        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier."""
+        tiles = shortlist.tile(self.embed(gallery))
+        found, unsure = Candidates.none(len(probes), FINALISTS), np.arange(len(probes))
+        for tier, count in zip(self.poses, SHORTLISTS, strict=False):
+            for some in _batches(unsure, len(gallery)):
+                scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
+                owners = np.broadcast_to(palms.astype(np.intp), scan.cosines.shape)
+                samples = best_of_palms(scan.cosines, owners, count)
+                poses = np.take_along_axis(scan.poses, samples, axis=1)
+                aligned = self.align(probes[some], gallery, samples, tier, poses)
+                earlier = Candidates(*(part[some] for part in found))
+                for part, best in zip(found, earlier.best(palms, FINALISTS, aligned), strict=True):
+                    part[some] = best
+            unsure = np.flatnonzero(found.scores[:, 0] - found.scores[:, 1] < CLEAR_LEAD)
+        return found
+
+    def tallies(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        finalists: Candidates,
+        m_values: Sequence[int],
+    ) -> Iterator[Tally]:
+        """Yield the same tally after each subspace. It counts places among the finalists."""
+        contending = finalists.scores >= finalists.scores[:, :1] - _CONTENDING
+        ballots = cast_ballots(
+            self.frame, warps.grids(self.size).whole, self._still,
+            self.subspaces, self._lanes, np.array(m_values, np.intp),
+            self._checked(probes), self._checked(gallery),
+            np.where(contending, finalists.samples, -1), finalists.warps,
+        )  # fmt: skip
+        tally = Tally.empty(len(probes), len(m_values), FINALISTS)
+        everyone = tally.open_probes()
+        for cast in ballots:
+            count_ballots(tally, everyone, cast.astype(np.int32), len(ballots) + 1)
+            yield tally
+
+    def vote(self, probes: np.ndarray, gallery: np.ndarray, finalists: Candidates) -> Decision:
+        """The winning places and (probe, FINALISTS) votes for ``Candidates.best(palms, FINALISTS)``."""
+        tally = final_tally(self.tallies(probes, gallery, finalists, [self.directions.shape[2]]))
+        return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+
+    def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision:
+        finalists = self.search(probes, gallery, palms)
+        places, counts = self.vote(probes, gallery, finalists)
+        owners = palms[finalists.samples]
+        votes = np.zeros((len(probes), palms.max() + 1), counts.dtype)
+        at = np.nonzero(counts)
+        votes[at[0], owners[at]] = counts[at]
+        return Decision(owners[np.arange(len(probes)), places], votes)
+
+    def _improve(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        tier: Tier,
+        scan: Scan,
+        samples: np.ndarray,
+        scores: np.ndarray,
+        warped: np.ndarray | None = None,
+    ) -> None:
+        """Raise (probe, place) scores in place to what this tier gives, and keep their warps."""
+        reached = scan.cosines * np.float32(_UNALIGNED)
+        at = np.nonzero((scan.cosines >= tier.gate) & (samples >= 0))
+        cosines, bent = self._align(probes, gallery, at[0], samples[at], tier, scan.poses[at])
+        reached[at] = np.maximum(reached[at], cosines)
+        better = (reached > scores) & (samples >= 0)
+        np.copyto(scores, reached, where=better)
+        if warped is not None:
+            tried = self._starts(tier)[scan.poses]
+            tried[at] = bent
+            warped[better] = tried[better]
+
+    def _align(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        which: np.ndarray,
+        samples: np.ndarray,
+        tier: Tier,
+        poses: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if samples.max(initial=-1) >= len(gallery) or which.max(initial=-1) >= len(probes):
+            raise IndexError("A candidate is beyond the templates that were given.")
+        warped = self._starts(tier)[poses]
+        cosines = align(
+            self.frame, warps.grids(self.size), self._still, self.steps,
+            self._checked(probes), self._checked(gallery),
+            np.stack([which, samples], axis=1, dtype=np.intp), warped,
+        )  # fmt: skip
+        return cosines, warped
+
+    def _starts(self, tier: Tier) -> np.ndarray:
+        return warps.rigid(tier.turns, tier.shifts @ [1, 1j] * self.size / STEPS, self.size)
+
+    def _checked(self, templates: np.ndarray) -> np.ndarray:
+        if templates.shape[1:] != (template_bytes(self.size),) or templates.dtype != np.uint8:
+            raise InputError("These templates were not encoded by this model.")
+        return np.require(templates, requirements="CW")
+
+    @functools.cached_property
+    def _shifted(self) -> shortlist.Shifted:
+        return shortlist.Shifted.of(self.frame)
+
+    @functools.cached_property
+    def _lanes(self) -> np.ndarray:
+        return in_lanes(self.directions)
+
+    @functools.cached_property
+    def _still(self) -> np.ndarray:
+        return warps.rigid(1, 0, self.size)
+
+
+def _batches(probes: np.ndarray, samples: int) -> list[np.ndarray]:
+    step = min(_PROBES_AT_ONCE, max(1, _PAIRS_AT_ONCE // max(samples, 1)))
+    return [probes[start : start + step] for start in range(0, len(probes), step)]

@@ -1,0 +1,103 @@
+"""`rsm-robust` behind the method contract."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsmdask.errors import InputError
+from rsmdask.imaging.contrast import normalise_contrast, standardise
+from rsmdask.imaging.resize import resize
+from rsmdask.methods.contract import Draw
+from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
+from rsmdask.methods.robust.matcher import RobustMatcher
+from rsmdask.methods.robust.poses import TIERS
+from rsmdask.methods.robust.templates import TOP_LEVEL
+from rsmdask.methods.rsm import model
+from rsmdask.methods.rsm.method import SubspaceMethod
+from rsmdask.methods.rsm.model import Ensemble
+from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
+
+_LIGHTING, _WINDOW = 0.044, 0.0625  # sigmas of the contrast normalisation, as shares of the side
+_LEVELS_PER_RMS = 2.8
+_LIMITS = {"size": (16, 128), "tiers": (0, len(TIERS)), "steps": (0, 100)}
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class RobustEnsemble(Ensemble):
+    """Its subspaces and directions are those of the matcher's features."""
+
+    matcher: RobustMatcher
+
+
+@dataclass(frozen=True)
+class RobustRSM(SubspaceMethod):
+    """RSM among a few candidates, each aligned to the probe first."""
+
+    N: int = 16
+    m: int = 24
+    L: int = 50
+    size: int = 48
+    contrast: bool = True  # normalise it locally, not only over the whole image
+    whiten: bool = True  # weight the features against their variance
+    tiers: int = len(TIERS)  # of poses to search; 0 takes each probe as it lies
+    steps: int = 5  # of alignment from the best pose
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _LIMITS.items():
+            value = getattr(self, name)
+            if not isinstance(value, int | np.integer) or not least <= value <= most:
+                raise InputError(
+                    f"rsm-robust needs a whole {name} from {least} to {most}, not {value!r}."
+                )
+
+    def prepare(self, images: np.ndarray) -> np.ndarray:
+        """int8 (sample, size, size) levels of local contrast, from ROIs of any shape."""
+        prepared = np.empty((len(images), self.size, self.size), np.int8)
+        for start in range(0, len(images), _BATCH):
+            small = resize(images[start : start + _BATCH], self.size, self.size)
+            if self.contrast:
+                levels = normalise_contrast(small, _LIGHTING * self.size, _WINDOW * self.size)
+            else:
+                levels = standardise(small)
+            levels *= _LEVELS_PER_RMS
+            prepared[start : start + _BATCH] = np.rint(levels).clip(-TOP_LEVEL, TOP_LEVEL)
+        return prepared
+
+    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> RobustMatcher:
+        self._check_sizes(prepared.shape[1:])
+        return self.train(*analyse(prepared, palms), draw).matcher
+
+    def train(self, basis: Basis, scatter: Scatter, draw: Draw) -> RobustEnsemble:
+        self._check_sizes(basis.mean.shape)
+        frame = learn_frame(basis, scatter, whiten=self.whiten)
+        leading = Basis(basis.mean, basis.vectors[:, :SIDE])
+        plain = model.train(leading, feature_scatter(frame, scatter), self.N, self.m, self.L, *draw)
+        matcher = RobustMatcher(frame, plain.subspaces, plain.directions, self.tiers, self.steps)
+        return RobustEnsemble(leading, plain.subspaces, plain.directions, matcher)
+
+    def winners(
+        self,
+        ensemble: Ensemble,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        probes: np.ndarray,
+        m_values: Sequence[int],
+    ) -> Iterator[np.ndarray]:
+        assert isinstance(ensemble, RobustEnsemble)
+        matcher = ensemble.matcher
+        gallery, probes = matcher.encode(gallery), matcher.encode(probes)
+        finalists = matcher.search(probes, gallery, palms)
+        owners = palms[finalists.samples].astype(np.int32)
+        for tally in matcher.tallies(probes, gallery, finalists, m_values):
+            yield np.take_along_axis(owners, tally.leaders, axis=1)
+
+    def _check_sizes(self, shape: tuple[int, ...]) -> None:
+        for name, value in (("N", self.N), ("m", self.m)):
+            if isinstance(value, int | np.integer) and SIDE < value and SIDE < min(shape):
+                raise InputError(
+                    f"{name}={value} is too large: rsm-robust keeps {SIDE}x{SIDE} features, "
+                    f"so {name} is at most {SIDE}."
+                )
+        model.check_sizes(shape, self.N, self.m, self.L)
