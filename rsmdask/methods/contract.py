@@ -64,6 +64,10 @@ class Method:
         """Turn (sample, row, col) ROIs, each by itself, into what `fit` and `encode` take."""
         return images
 
+    def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
+        """The shape of one prepared image. It is asked before `adapt`, to refuse bad sizes early."""
+        return self.prepare(images[:1]).shape[1:]
+
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         """Learn from the training samples, leaving this object as it is."""
         if not isinstance(self, Matcher):

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import socket
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +11,10 @@ from typing import Any
 
 import numpy as np
 from dask.task_spec import Task, TaskRef
+
+import rsmdask
+from rsmdask.errors import ClusterError
+from rsmdask.threads import one_blas_thread
 
 
 def digest(*parts: Any) -> str:
@@ -19,6 +25,8 @@ def digest(*parts: Any) -> str:
             return value.key
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         array = np.ascontiguousarray(value)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{type(value).__name__} has no stable digest")
@@ -33,6 +41,17 @@ class Graph:
     """Tasks by key. Pass what `add` returns to another task, and it receives the result."""
 
     tasks: dict[Any, Any] = field(default_factory=dict)
+    _included: set[int] = field(default_factory=set)
+
+    def include(self, tasks: dict[Any, Any]) -> None:
+        """Add the tasks of a Dask collection, once."""
+        if id(tasks) not in self._included:
+            self._included.add(id(tasks))
+            self.tasks |= tasks
+
+    def find(self, name: str, content: Any) -> TaskRef | None:
+        key = f"{name}-{digest(content)}"
+        return TaskRef(key) if key in self.tasks else None
 
     def add(self, name: str, content: Any, function: Callable[..., Any], *args: Any) -> TaskRef:
         """Add ``function(*args)``, once for each ``content``.
@@ -42,5 +61,15 @@ class Graph:
         """
         key = f"{name}-{uuid.uuid4().hex if content is None else digest(content)}"
         if key not in self.tasks:
-            self.tasks[key] = Task(key, function, *args)
+            self.tasks[key] = Task(key, _call, rsmdask.__version__, function, *args)
         return TaskRef(key)
+
+
+def _call(version: str, function: Callable[..., Any], *args: Any) -> Any:
+    if version != rsmdask.__version__:  # checked here too, since workers may join at any time
+        raise ClusterError(
+            f"A worker on {socket.gethostname()} has rsmdask {rsmdask.__version__}, this machine "
+            f"{version}. Install the same version everywhere."
+        )
+    with one_blas_thread():
+        return function(*args)

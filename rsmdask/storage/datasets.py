@@ -11,7 +11,7 @@ import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.storage import stores
-from rsmdask.storage.location import Location, PathLike, unfinished_name
+from rsmdask.storage.location import Location, PathLike, private_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -151,7 +151,7 @@ def draft_dataset(
         raise InputError(_occupied(target))
     fitting = _CHUNK_BYTES // (shape[2] * shape[3] * dtype.itemsize)
     chunk_samples = max(1, min(fitting, chunk_samples or _MOST_CHUNK_SAMPLES, shape[0]))
-    folder = Location(target.url.rpartition("/")[0]) / unfinished_name()
+    folder = Location(target.url.rpartition("/")[0]) / private_name()
     try:
         yield DatasetDraft(target, ImageChunks(folder, shape, dtype.str, chunk_samples), overwrite)
     finally:

@@ -14,7 +14,7 @@ from rsmdask.errors import InputError, RsmdaskError
 PathLike = str | os.PathLike[str]
 
 _S3 = "s3://"
-_UNFINISHED = ".partial"
+_PRIVATE = ".rsmdask-"
 
 
 @dataclass(frozen=True)
@@ -60,20 +60,22 @@ class Location:
         with self._access("read") as files:
             return files.exists(self.url)
 
+    def entries(self) -> list[str]:
+        """The names directly in this folder; a file gives its own."""
+        with self._access("list") as files, contextlib.suppress(FileNotFoundError):
+            return [Path(name).name for name in files.ls(self.url, detail=False)]
+        return []
+
     def is_vacant(self) -> bool:
         """Whether nothing is here but, at most, an empty folder or an interrupted write."""
-        with self._access("list") as files:
-            try:
-                return all(_is_unfinished(name) for name in files.ls(self.url, detail=False))
-            except FileNotFoundError:
-                return True
+        return all(is_private(name) for name in self.entries())
 
     def files(self) -> list[str]:
         """The finished files below this folder, relative to it."""
         prefix = self.url.removeprefix(_S3) + "/"
         with self._access("list") as files:
             names = files.find(self.url)
-        return [name.removeprefix(prefix) for name in names if not _is_unfinished(name)]
+        return [name.removeprefix(prefix) for name in names if not is_private(name)]
 
     def remove(self) -> None:
         """Remove this file, if it is there."""
@@ -109,18 +111,18 @@ class Location:
             raise RsmdaskError(f"Cannot {verb} {self}: {cause}.") from error
 
 
-def _is_unfinished(path: str) -> bool:
-    return path.endswith(_UNFINISHED) and Path(path).name.startswith(".rsmdask-")
+def private_name(suffix: str = ".partial") -> str:
+    """A fresh name for something that is not yet part of a store."""
+    return f"{_PRIVATE}{uuid.uuid4().hex}{suffix}"
 
 
-def unfinished_name() -> str:
-    """A fresh name for something that is still being written."""
-    return f".rsmdask-{uuid.uuid4().hex}{_UNFINISHED}"
+def is_private(path: str) -> bool:
+    return Path(path).name.startswith(_PRIVATE)
 
 
 def _replace_durably(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(unfinished_name())
+    draft = path.with_name(private_name())
     try:
         with draft.open("xb") as file:
             file.write(content)

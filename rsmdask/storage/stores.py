@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 ROOT = "zarr.json"
+PLAIN_GROUP = b'{"zarr_format": 3, "node_type": "group"}'
 
 _CHECKSUMS = "checksums"
 _KINDS = {"dataset": "a data set", "sweep": "a sweep", "evaluation": "an evaluation"}
@@ -133,7 +134,7 @@ def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None =
 
 def empty_root(kind: str) -> bytes:
     """A root that claims a location for a store whose files are not there yet."""
-    return _sealed_root({"zarr_format": 3, "node_type": "group", "attributes": identity(kind)}, {})
+    return _sealed_root(json.loads(PLAIN_GROUP) | {"attributes": identity(kind)}, {})
 
 
 def identity(kind: str) -> dict[str, Any]:
@@ -158,7 +159,7 @@ def decode(
         for name, expected in root.checksums.items()
         if name.partition("/")[0] != without
     }
-    files[ROOT] = json.dumps({"zarr_format": 3, "node_type": "group"}).encode()
+    files[ROOT] = PLAIN_GROUP
     buffers = {name: Buffer.from_bytes(content) for name, content in files.items()}
     dataset = xr.open_zarr(buffers, chunks=None, consolidated=False, zarr_format=3).load()
     for name, variable in dict(dataset.variables).items():

@@ -1,0 +1,210 @@
+"""Compare methods on the same splits, through the method contract."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+import xarray as xr
+
+from rsmdask.errors import InputError
+from rsmdask.evaluation import live, tuning
+from rsmdask.evaluation.inputs import Band, bands_of, check_images
+from rsmdask.evaluation.ledger import Ledger
+from rsmdask.evaluation.protocols import Split
+from rsmdask.evaluation.recipes import Recipe
+from rsmdask.evaluation.runs import Run
+from rsmdask.evaluation.study import (
+    Study,
+    Trial,
+    make_recipes,
+    probes_among,
+    usable_in_all,
+    warn_of_leaks,
+)
+from rsmdask.evaluation.table import Cell, Table
+from rsmdask.methods.contract import Draw, Method
+from rsmdask.runtime.execution import Job
+from rsmdask.runtime.graph import Graph
+from rsmdask.storage.location import PathLike
+from rsmdask.storage.stores import identity
+
+MOST_PREDICTIONS = 100_000_000
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    dataset: xr.Dataset,
+    methods: str | Method | Sequence[str | Method] = "rsm",
+    *,
+    N: int | None = None,
+    m: int | None = None,
+    L: int | None = None,
+    train: int | Iterable[int] = 2,
+    repeats: int = 10,
+    seed: int = 0,
+    band: str | Sequence[str] | None = None,
+    size: int | None = None,
+    equalize: bool | None = None,
+    protocol: str = "first",
+    drop_short: bool = False,
+    tune: bool = False,
+    fuse: bool = False,
+    fit_on: xr.Dataset | None = None,
+    out: PathLike | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Accuracy over (method, band, train, repeat), with each probe's prediction and votes.
+
+    ``N``, ``m``, ``L``, ``size`` and ``options`` go to the methods that have them, whose own
+    defaults hold otherwise: 8, 10, 500 and 32 for ``rsm``. ``tune`` chooses N and m on the training
+    samples, ``fuse`` makes one decision from all bands, and ``fit_on`` is another data set to learn
+    from. With ``out``, work is stored there as it finishes, and work already there is reused.
+
+    >>> import rsmdask
+    >>> table = evaluate(rsmdask.synth(palms=12, samples=4), L=20, repeats=2)
+    >>> table.predicted.dims
+    ('method', 'band', 'train', 'repeat', 'sample')
+    """
+    study = Study.of(train, repeats, seed, protocol, drop_short)
+    options |= {"N": N, "m": m, "L": L, "size": size, "equalize": equalize}
+    recipes = make_recipes([methods] if isinstance(methods, str | Method) else methods, options)
+    bands = bands_of(dataset, band)
+    teachers = _teachers(bands, fit_on, study)
+    groups = [bands] if fuse else [[one] for one in bands]
+    _check(recipes, teachers, study, tune=tune, fuse=fuse)
+    runs = _runs(recipes, groups, teachers, study)
+    tuners = _tuners(runs.values(), study) if tune else {}
+    ledger = Ledger(out, "evaluation")
+
+    names = ["+".join(one.name for one in group) for group in groups]
+    coords = {
+        "method": list(recipes),
+        "band": names,
+        "train": study.train,
+        "repeat": range(study.repeats),
+    }
+    table = Table(runs, coords, bands[0].labels)
+    job = Job(
+        f"Evaluation of {', '.join(recipes)}",
+        picture=lambda: live.evaluation_picture(table.accuracy()),
+    )
+    check_images(job, list(dict.fromkeys([*bands, *teachers.values()])))
+    _check_leaks({trial for run in runs.values() for trial in run.trials})
+
+    parameters = {"methods": list(recipes), "band": [one.name for one in bands], **options}
+    parameters |= {"tune": tune, "fuse": fuse}
+    if fit_on is not None:
+        parameters["fit_on"] = study.attrs(list(teachers.values()), {})["data_hash"]
+    attrs = study.attrs(bands, parameters) | identity("evaluation")
+    failures = [len(bands[0].labels.palms) - len(usable_in_all(group)) for group in groups]
+
+    def result() -> xr.Dataset:
+        return table.dataset().assign(failures=("band", failures)).assign_attrs(attrs)
+
+    with ledger.recording(job, result):
+        tuning.tune(job, ledger, tuners.values())
+        _identify(job, ledger, list(dict.fromkeys(runs.values())), tuners)
+    return result()
+
+
+def _teachers(bands: Sequence[Band], fit_on: xr.Dataset | None, study: Study) -> dict[Band, Band]:
+    """The band that each band's model learns from."""
+    if fit_on is None:
+        return {band: band for band in bands}
+    if study.protocol == "unseen":
+        raise InputError("With fit_on every palm is unseen already. Use another protocol.")
+    offered = {band.name: band for band in bands_of(fit_on)}
+    if len(offered) == 1:
+        return dict.fromkeys(bands, *offered.values())
+    for band in bands:
+        if band.name not in offered:
+            raise InputError(f"fit_on has no band {band.name}, only {', '.join(offered)}.")
+    return {band: offered[band.name] for band in bands}
+
+
+def _check(
+    recipes: dict[str, Recipe], teachers: dict[Band, Band], study: Study, *, tune: bool, fuse: bool
+) -> None:
+    band, teacher = next(iter(teachers.items()))
+    if fuse and len(teachers) < 2:
+        raise InputError(f"Fusing needs several bands, and there is only {band.name}.")
+    if tune and not any(recipe.sizes for recipe in recipes.values()):
+        raise InputError(f"Tuning chooses N and m, which none of {', '.join(recipes)} has.")
+    cells = len(recipes) * len(teachers) * len(study.train) * study.repeats
+    if cells * len(band.labels.palms) > MOST_PREDICTIONS:
+        raise InputError(
+            f"The result would hold over {MOST_PREDICTIONS:,} predictions. "
+            "Evaluate fewer methods, bands or repeats at a time."
+        )
+    for label, recipe in recipes.items():
+        if recipe.sizes:
+            recipe.check(band.blank, recipe.sizes)
+        shapes = (recipe.method.prepared_shape(one.blank) for one in (teacher, band))
+        if teacher is not band and len(set(shapes)) > 1:
+            raise InputError(f"{label} prepares the two data sets to different sizes. Lower size.")
+
+
+def _runs(
+    recipes: dict[str, Recipe],
+    groups: Sequence[Sequence[Band]],
+    teachers: dict[Band, Band],
+    study: Study,
+) -> dict[Cell, Run]:
+    """The run of each cell. Repeats in which nothing is random share one."""
+
+    @cache
+    def trial_of(band: Band, split: Split) -> Trial:
+        teacher = teachers[band]
+        split = split if teacher is band else replace(split, training=teacher.usable)
+        return Trial(band, teacher, split, study.seed)
+
+    @cache
+    def run_of(label: str, trials: tuple[Trial, ...], repeat: int) -> Run:
+        return Run(label, recipes[label], trials, Draw(study.seed, repeat))
+
+    runs = {}
+    for (b, group), (t, train) in product(enumerate(groups), enumerate(study.train)):
+        for repeat, split in enumerate(study.splits(group, train)):
+            trials = tuple(trial_of(band, split) for band in group)
+            for k, (label, recipe) in enumerate(recipes.items()):
+                runs[k, b, t, repeat] = run_of(
+                    label, trials, repeat if recipe.method.is_random else 0
+                )
+    return runs
+
+
+def _tuners(runs: Iterable[Run], study: Study) -> dict[tuple[str, Trial], tuning.Tuner]:
+    """One for each method and split, with the first repeat's draw."""
+    wanted = {
+        (run.label, trial): run.recipe for run in runs if run.recipe.sizes for trial in run.trials
+    }
+    return {key: tuning.Tuner(recipe, key[1], Draw(study.seed)) for key, recipe in wanted.items()}
+
+
+def _check_leaks(trials: set[Trial]) -> None:
+    for trial in trials:
+        if trial.teacher is not trial.band and (
+            shared := probes_among(trial, trial.teacher, trial.split.training)
+        ):
+            raise InputError(f"fit_on holds {shared} of the probes. Fit on other images.")
+    warn_of_leaks(trials)
+
+
+def _identify(
+    job: Job, ledger: Ledger, runs: Sequence[Run], tuners: dict[tuple[str, Trial], tuning.Tuner]
+) -> None:
+    for run in runs:
+        tuned = [tuners.get((run.label, trial)) for trial in run.trials]
+        run.sizes = [tuner.choice() if tuner else run.recipe.sizes for tuner in tuned]
+    stored = ledger.stored(run.key for run in runs)
+    for run in runs:
+        run.outcomes = dict(stored[run.key])
+    graph = Graph()
+    outputs = [output for run in runs for output in run.outputs(graph, ledger)]
+    if reused := 1 - len(outputs) / sum(len(run.blocks) for run in runs):
+        logger.info(f"Reusing stored work: {reused:.0%} of the evaluation is done.")
+    job.run(graph, outputs)

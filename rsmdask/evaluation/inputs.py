@@ -1,0 +1,134 @@
+"""A data set's images as inputs of a graph: checked, hashed, prepared and gathered."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from dask.task_spec import List, TaskRef
+
+from rsmdask.errors import InputError
+from rsmdask.evaluation.protocols import Labels
+from rsmdask.evaluation.recipes import Recipe
+from rsmdask.imaging.pixels import checked_images
+from rsmdask.runtime.execution import Job
+from rsmdask.runtime.graph import Graph, digest
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_CHUNK_BYTES = 4 << 20
+_MOST_CHUNK_SAMPLES = 256
+_DIGEST_BYTES = 16
+
+
+@dataclass(eq=False)
+class Band:
+    """One band of a data set, in chunks of consecutive samples."""
+
+    name: str
+    labels: Labels
+    usable: np.ndarray  # the samples that have an image
+    blank: np.ndarray  # (1, row, col), to learn what `prepare` makes of this shape
+    starts: np.ndarray  # of each chunk, then the end
+    chunks: list[Any]  # arrays, or references into ``tasks``
+    tasks: dict[Any, Any]
+    digests: np.ndarray = field(init=False)  # (sample, byte), set by `check_images`
+
+    def content(self, samples: np.ndarray) -> str:
+        return digest(self.digests[samples], self.blank.dtype.str, self.blank.shape)
+
+    def raw(self, graph: Graph, samples: np.ndarray) -> TaskRef:
+        """The images of ``samples``, which are in rising order."""
+        return self._gather(graph, samples, None)
+
+    def prepared(self, graph: Graph, recipe: TaskRef, samples: np.ndarray) -> TaskRef:
+        """The same, prepared. Each chunk is prepared once, whoever wants its samples."""
+        return self._gather(graph, samples, recipe)
+
+    def add_chunk(self, graph: Graph, index: int) -> Any:
+        graph.include(self.tasks)
+        return self.chunks[index]
+
+    def _gather(self, graph: Graph, samples: np.ndarray, recipe: TaskRef | None) -> TaskRef:
+        content = (self.content(samples), recipe)
+        if known := graph.find("gather-samples", content):
+            return known
+        cuts = np.searchsorted(samples, self.starts)
+        parts = []
+        for index in np.flatnonzero(np.diff(cuts)):
+            start, stop = self.starts[index : index + 2]
+            chunk, source = self.add_chunk(graph, index), self.content(np.arange(start, stop))
+            if recipe is not None:
+                chunk = graph.add("prepare-images", (source, recipe), Recipe.prepare, recipe, chunk)
+            rows = samples[cuts[index] : cuts[index + 1]] - start
+            parts.append(graph.add("select-samples", (source, recipe, rows), _take, chunk, rows))
+        return graph.add("gather-samples", content, np.concatenate, List(*parts))
+
+
+def bands_of(dataset: "xr.Dataset", wanted: str | Sequence[str] | None = None) -> list[Band]:
+    """The ``wanted`` bands, or all, of a data set that may have been sliced with xarray."""
+    if "image" not in getattr(dataset, "data_vars", ()) or "palm" not in dataset.variables:
+        raise InputError("Expected a data set, from rsmdask.open_dataset or rsmdask.from_arrays.")
+    if not dataset.sizes.get("sample") or "sample" not in dataset.palm.dims:
+        raise InputError("The data set has no samples to split.")
+    if "band" not in dataset.image.dims:
+        dataset = dataset.assign(image=dataset.image.expand_dims("band"))
+        dataset = dataset.assign_coords(band=np.atleast_1d(dataset.coords.get("band", "gray")))
+    present = [str(name) for name in dataset.band.values]
+    names = present if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    for name in names or [None]:
+        if name not in present:
+            raise InputError(f"There is no band {name!r}. The data set has {', '.join(present)}.")
+
+    def per_sample(name: str, default: np.ndarray) -> np.ndarray:
+        found = dataset[name].values if name in dataset.variables else default
+        return np.broadcast_to(np.array(found.tolist()), dataset.palm.shape)
+
+    palms = per_sample("palm", np.empty(0))
+    labels = Labels.of(palms, per_sample("session", np.ones(1)), per_sample("person", palms))
+    return [
+        _band(dataset.isel(band=present.index(name)), name, labels) for name in dict.fromkeys(names)
+    ]
+
+
+def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
+    images = dataset.image.transpose("sample", "row", "col").data
+    blank = checked_images(np.zeros((1, *images.shape[1:]), images.dtype))
+    length = max(1, min(_MOST_CHUNK_SAMPLES, _CHUNK_BYTES // blank.nbytes))
+    usable = np.arange(len(images))
+    if "failure" in dataset.variables:
+        usable = usable[dataset.failure.values == ""]
+    if not len(usable):
+        raise InputError(f"The band {name} has no usable image.")
+
+    starts = np.r_[0 : len(images) : length, len(images)]
+    if isinstance(images, np.ndarray):
+        return Band(name, labels, usable, blank, starts, np.split(images, starts[1:-1]), {})
+    delayed = images.rechunk((length, -1, -1)).to_delayed().ravel()
+    chunks = [TaskRef(chunk.key) for chunk in delayed]
+    return Band(name, labels, usable, blank, starts, chunks, dict(delayed[0].dask))
+
+
+def check_images(job: Job, bands: Sequence[Band]) -> None:
+    """Read every image once before long work, and hash it: keys follow pixels, not paths."""
+    graph = Graph()
+    tasks = [
+        graph.add("check-images", None, _digests, band.add_chunk(graph, index), start)
+        for band in bands
+        for index, start in enumerate(band.starts[:-1])
+    ]
+    results = iter(job.compute(graph, "Check images", tasks))
+    for band in bands:
+        band.digests = np.concatenate([next(results) for _ in band.chunks])
+
+
+def _digests(images: np.ndarray, start: int) -> np.ndarray:
+    images = np.ascontiguousarray(checked_images(images, np.arange(len(images)) + start))
+    hashes = b"".join(hashlib.sha256(image.data).digest()[:_DIGEST_BYTES] for image in images)
+    return np.frombuffer(hashes, np.uint8).reshape(-1, _DIGEST_BYTES)
+
+
+def _take(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return images[rows]

@@ -1,0 +1,96 @@
+"""One method on one split: its tasks, and the outcomes that they have given so far."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+from dask.task_spec import List, TaskRef
+
+from rsmdask.evaluation.ledger import Ledger
+from rsmdask.evaluation.outcomes import Enrolment, identify
+from rsmdask.evaluation.recipes import Recipe
+from rsmdask.evaluation.study import Trial, TrialInputs, even_blocks
+from rsmdask.methods.contract import Draw, Matcher
+from rsmdask.runtime.execution import Output
+from rsmdask.runtime.graph import Graph, digest
+from rsmdask.storage.results import Piece
+
+_MOST_BLOCK_PROBES = 1280
+_MOST_BLOCK_SCORES = 8 << 20
+_OUTCOMES_VERSION = 1
+
+
+@dataclass(eq=False)
+class Run:
+    """``trials`` has one band, or those to fuse; ``sizes`` has the N, m and L for each."""
+
+    label: str
+    recipe: Recipe
+    trials: tuple[Trial, ...]
+    draw: Draw
+    sizes: list[dict[str, int]] = field(default_factory=list)
+    outcomes: dict[str, Piece] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        contents = [trial.content for trial in self.trials]
+        return digest(
+            "evaluate", _OUTCOMES_VERSION, self.recipe.family, contents, self.sizes, self.draw
+        )
+
+    @cached_property
+    def blocks(self) -> dict[str, range]:
+        """Cut by the data alone, since BLAS would round a method's scores by the size of a block."""
+        probes, gallery = len(self.trials[0].truth), len(self.trials[0].gallery_palms)
+        most = max(1, min(_MOST_BLOCK_PROBES, _MOST_BLOCK_SCORES // gallery))
+        return {f"{b.start}-{b.stop}": b for b in even_blocks(range(probes), -(-probes // most))}
+
+    def finished_blocks(self) -> list[Piece] | None:
+        """The outcome of every block in order, once all are there."""
+        if self.blocks.keys() <= self.outcomes.keys():
+            return [self.outcomes[part] for part in self.blocks]
+        return None
+
+    def outputs(self, graph: Graph, ledger: Ledger) -> list[Output]:
+        inputs = [trial.inputs(graph, self.recipe) for trial in self.trials]
+        outputs = []
+        for part, block in self.blocks.items():
+            if part not in self.outcomes:
+                enrolments = List(*map(self._enrolment, inputs, self.sizes))
+                probes = List(*(band.probes(block) for band in inputs))
+                truth = self.trials[0].truth[block]
+                task = graph.add(
+                    "identify-probes", (self.key, part), identify, enrolments, probes, truth
+                )
+                keep = partial(self._keep, ledger, part)
+                outputs.append(Output(task, "Identify probes", keep, len(block)))
+        return outputs
+
+    def _enrolment(self, inputs: TrialInputs, sizes: dict[str, int]) -> TaskRef:
+        graph, trial = inputs.graph, inputs.trial
+        fitting = (inputs.recipe, sizes, inputs.training, trial.training_palms, tuple(self.draw))
+        enrolling = (
+            graph.add("fit-method", fitting, _fit, *fitting),
+            inputs.gallery,
+            trial.gallery_palms,
+        )
+        return graph.add("enrol-gallery", enrolling, _enrol, *enrolling)
+
+    def _keep(self, ledger: Ledger, part: str, outcome: Piece) -> None:
+        self.outcomes[part] = outcome
+        ledger.save(self.key, part, outcome)
+
+
+def _fit(
+    recipe: Recipe,
+    sizes: Mapping[str, int],
+    images: np.ndarray,
+    palms: np.ndarray,
+    draw: tuple[int, int],
+) -> Matcher:
+    return recipe.sized(sizes).fit(images, palms, Draw(*draw))
+
+
+def _enrol(matcher: Matcher, images: np.ndarray, palms: np.ndarray) -> Enrolment:
+    return Enrolment(matcher, matcher.encode(images), palms)

@@ -1,0 +1,130 @@
+"""Run graphs on the current Dask client, or on Dask's threads."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import dask.config
+import dask.system
+import dask.threaded
+from dask.task_spec import TaskRef
+
+from rsmdask.runtime import progress
+from rsmdask.runtime.graph import Graph
+from rsmdask.runtime.progress import Stage
+
+Arrival = Callable[[Any, Any], None]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A task whose result the client wants, the stage that it counts toward, and its share."""
+
+    task: TaskRef
+    stage: str
+    receive: Callable[[Any], None] = lambda result: None
+    work: float = 1
+
+
+class Backend(Protocol):
+    def slots(self) -> int:
+        """How many tasks can run at once."""
+
+    def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: "Job") -> None:
+        """Call ``arrive(key, result)`` once for each of ``keys``, in this thread, as they finish."""
+
+
+class Threads:
+    def slots(self) -> int:
+        return dask.config.get("num_workers", None) or dask.system.CPU_COUNT
+
+    def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: "Job") -> None:
+        wanted = set(keys)
+
+        def finished(key: Any, result: Any, *_: Any) -> None:
+            if key in wanted:
+                arrive(key, result)
+            job.show()
+
+        # A pool of our own, so that no task outlives a failed run.
+        with ThreadPoolExecutor(self.slots()) as pool:
+            dask.threaded.get(
+                tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
+            )
+
+
+chosen_backend: ContextVar[Backend | None] = ContextVar("chosen_backend", default=None)
+
+
+def current_backend() -> Backend:
+    """The command line's choice, or else the current Dask client, or else threads."""
+    if backend := chosen_backend.get():
+        return backend
+    if "distributed" in sys.modules:
+        from rsmdask.runtime.remote import backend_of_current_client
+
+        return backend_of_current_client() or Threads()
+    return Threads()
+
+
+@dataclass(eq=False)
+class Job:
+    """One call of the library: a few graphs in turn, with one account of their progress."""
+
+    title: str
+    backend: Backend = field(default_factory=current_backend)
+    stages: dict[str, Stage] = field(default_factory=dict)
+    picture: Callable[[], dict[str, Any]] = dict
+    """The results so far, as the dashboard draws them."""
+    heartbeat: Callable[[], None] = lambda: None
+    """Called often while tasks run, even when none finishes."""
+
+    def run(self, graph: Graph, outputs: Sequence[Output]) -> None:
+        """Compute the outputs, and hand each result over as it arrives."""
+        if not outputs:
+            return
+        by_key = defaultdict(list)
+        for output in outputs:
+            by_key[output.task.key].append(output)
+        for first, *_ in by_key.values():
+            stage = self.stages.setdefault(first.stage, Stage(first.stage))
+            stage.tasks += 1
+            stage.work += first.work
+
+        def arrive(key: Any, result: Any) -> None:
+            for output in by_key[key]:
+                output.receive(result)
+            self.stages[by_key[key][0].stage].advance(by_key[key][0].work)
+
+        self.backend.run(graph.tasks, list(by_key), arrive, self)
+
+    def compute(self, graph: Graph, stage: str, tasks: Sequence[TaskRef]) -> list[Any]:
+        """The results of ``tasks``, in order."""
+        results: list[Any] = [None] * len(tasks)
+        keep = results.__setitem__
+        self.run(graph, [Output(task, stage, partial(keep, i)) for i, task in enumerate(tasks)])
+        return results
+
+    def restart_clocks(self) -> None:
+        """Leave the wait for workers out of the estimates."""
+        for stage in self.stages.values():
+            if not stage.tasks_done:
+                stage.started = time.monotonic()
+
+    def show(self) -> None:
+        self.heartbeat()
+        for stage in self.stages.values():
+            progress.display.get()(stage)
+
+
+def parallel_map(name: str, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """``[function(item) for item in items]``, one task each, shown as the stage ``name``."""
+    graph = Graph()
+    stage = name.replace("-", " ").capitalize()
+    return Job(stage).compute(graph, stage, [graph.add(name, None, function, i) for i in items])

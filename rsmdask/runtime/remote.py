@@ -1,0 +1,2 @@
+def backend_of_current_client():
+    return None
