@@ -1,0 +1,56 @@
+"""What every view of a result reads from it."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from rsmdask.errors import InputError
+
+DIMS = {
+    "sweep": ("band", "train", "N", "m", "L", "repeat"),
+    "evaluation": ("method", "band", "train", "repeat"),
+}
+
+
+def kind_of(result: xr.Dataset) -> str:
+    kind = getattr(result, "attrs", {}).get("rsmdask_kind")
+    if kind not in DIMS or "accuracy" not in result:
+        raise InputError("Expected a result, from rsmdask.sweep, evaluate or open_result.")
+    if lost := [dim for dim in DIMS[kind] if not result.sizes.get(dim)]:
+        raise InputError(
+            f"The result has no {lost[0]} axis. Select with a list: result.sel({lost[0]}=[...])."
+        )
+    return kind
+
+
+def is_synthetic(result: xr.Dataset) -> bool:
+    return bool(result.attrs.get("synthetic"))
+
+
+def parameters_of(result: xr.Dataset) -> dict[str, Any]:
+    return json.loads(result.attrs.get("parameters", "{}"))
+
+
+def over_repeats(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """The mean and the sample deviation of the finished repeats; NaN without one, or two."""
+    finished = values.count("repeat")
+    lowest = values.reduce(np.fmin.reduce, "repeat")
+    excess = values - lowest  # so that equal repeats give their own value, and no deviation
+    mean = excess.sum("repeat") / finished.where(finished > 0)
+    squares = ((excess - mean) ** 2).sum("repeat")
+    return lowest + mean, (squares / (finished - 1).where(finished > 1)) ** 0.5
+
+
+def paper_cell(cube: xr.Dataset) -> dict[str, int]:
+    """The cell nearest to N=8, m=10 and L=500, which the paper holds fixed in its figures."""
+    return {
+        axis: int(min(cube[axis].values, key=lambda value: abs(value - wanted)))
+        for axis, wanted in {"N": 8, "m": 10, "L": 500}.items()
+    }
+
+
+def number(value: Any) -> float | None:
+    """A JSON value: None stands for NaN."""
+    return None if np.isnan(value := float(value)) else value

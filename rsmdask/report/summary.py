@@ -1,0 +1,120 @@
+"""A result in a few rows: as JSON values, and for a terminal."""
+
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from rsmdask.report import reading
+from rsmdask.report.reading import number, over_repeats
+from rsmdask.report.tables import headline, main_table, notes
+from rsmdask.report.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def summarise(result: xr.Dataset) -> dict[str, Any]:
+    """Means over the finished repeats, with sample deviations. What is not known is None."""
+    kind = reading.kind_of(result)
+    summary = {
+        "kind": kind,
+        "synthetic": reading.is_synthetic(result),
+        "protocol": result.attrs["protocol"],
+        "seed": int(result.attrs["seed"]),
+        "repeats": result.sizes["repeat"],
+        "cells": result.accuracy.size,
+        "unfinished": int(result.accuracy.isnull().sum()),
+        "failures": dict(
+            zip(result.band.values.tolist(), result.failures.values.tolist(), strict=True)
+        ),
+        "parameters": reading.parameters_of(result),
+        "data_hash": result.attrs["data_hash"],
+        "version": result.attrs["rsmdask_version"],
+    }
+    if kind == "evaluation":
+        return summary | {"rows": _evaluation_rows(result)}
+    grid = {axis: result[axis].values.tolist() for axis in ("N", "m", "L")}
+    return summary | {"method": result.attrs["method"], "grid": grid, "rows": _sweep_rows(result)}
+
+
+def print_summary(result: xr.Dataset, console: "Console") -> None:
+    """Print `summarise` as a table, whose lines are never cut or wrapped."""
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    summary = summarise(result)
+    table = main_table(summary)
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    console.print(Text(printable(headline(summary))), soft_wrap=True)
+    for row in rows:
+        cells = [Text(cell) for cell in row]
+        for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
+            cell.align("left" if column < table.names else "right", width)
+        console.print(
+            Text("  ").join(cells), style="bold" if row is rows[0] else "", soft_wrap=True
+        )
+    for note in notes(summary):
+        console.print(Text(printable(note)), soft_wrap=True)
+
+
+def _sweep_rows(cube: xr.Dataset) -> list[dict[str, Any]]:
+    rows = []
+    for band, train in product(cube.band.values.tolist(), cube.train.values.tolist()):
+        part = cube.sel(band=band, train=train)
+        paper = _cell(part, reading.paper_cell(cube))
+        best = _cell(part, where) | {"chosen_on_probes": True} if (where := _best(part)) else None
+        probes = float(part.probes.mean())
+        rows.append({"band": band, "train": train, "probes": probes, "paper": paper, "best": best})
+    return rows
+
+
+def _best(part: xr.Dataset) -> dict[str, int] | None:
+    """Among the cells with the most finished repeats. A tie goes to the smaller N, m, then L."""
+    accuracy = part.accuracy.transpose("N", "m", "L", "repeat")
+    finished = accuracy.count("repeat").values
+    if not finished.any():
+        return None
+    totals = np.where(finished == finished.max(), np.nansum(accuracy.values, axis=-1), -1)
+    place = np.unravel_index(totals.round(10).argmax(), totals.shape)
+    return {axis: int(part[axis][at]) for axis, at in zip(("N", "m", "L"), place, strict=True)}
+
+
+def _cell(part: xr.Dataset, where: dict[str, int]) -> dict[str, Any]:
+    accuracy = part.accuracy.sel(where)
+    mean, deviation = over_repeats(accuracy)
+    return where | {
+        "accuracy": number(mean),
+        "deviation": number(deviation),
+        "errors": number(over_repeats(((1 - accuracy) * part.probes).round())[0]),
+        "repeats": int(accuracy.count()),
+    }
+
+
+def _evaluation_rows(table: xr.Dataset) -> list[dict[str, Any]]:
+    accuracy, deviation = over_repeats(table.accuracy)
+    figures = {"accuracy": accuracy, "deviation": deviation}
+    figures |= {name: over_repeats(table[name])[0] for name in ("errors", "probes", "eer")}
+    axes = ("band", "train", "method")
+    columns = {
+        name: f.broadcast_like(accuracy).transpose(*axes).values for name, f in figures.items()
+    }
+    sizes = {name: table[name].transpose(*axes, "repeat").values for name in ("N", "m", "L")}
+    finished = table.accuracy.count("repeat").transpose(*axes).values
+    rows = []
+    for place in np.ndindex(finished.shape):
+        band, train, method = (
+            table[a].values.tolist()[at] for a, at in zip(axes, place, strict=True)
+        )
+        row = {"method": method, "band": band, "train": train, "repeats": int(finished[place])}
+        row |= {name: number(values[place]) for name, values in columns.items()}
+        rows.append(row | {name: _chosen(values[place]) for name, values in sizes.items()})
+    return rows
+
+
+def _chosen(sizes: np.ndarray) -> int | list[int] | None:
+    """One size, or those that the repeats' splits were tuned to."""
+    distinct = np.unique(sizes[~np.isnan(sizes)]).astype(int).tolist()
+    return distinct if len(distinct) > 1 else next(iter(distinct), None)

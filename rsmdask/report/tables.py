@@ -1,0 +1,94 @@
+"""A summary as tables and sentences, which the terminal, the page and LaTeX all show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rsmdask.report.drawing import SYNTHETIC
+from rsmdask.report.text import NOTHING, count, mean_and_deviation, percent, plural
+
+Summary = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """The first ``names`` columns name a row, and the others are figures."""
+
+    header: list[str]
+    rows: list[list[str]]
+    names: int
+
+
+def headline(summary: Summary) -> str:
+    how = f"protocol {summary['protocol']}, {plural(summary['repeats'], 'repeat')}, "
+    how += f"seed {summary['seed']}"
+    if summary["kind"] == "evaluation":
+        return f"Evaluation: {how}"
+    grid = " x ".join(f"{len(values)} {axis}" for axis, values in summary["grid"].items())
+    return f"Sweep of {summary['method']} over {grid}: {how}"
+
+
+def main_table(summary: Summary) -> TextTable:
+    return _sweep_table(summary) if summary["kind"] == "sweep" else _evaluation_table(summary)
+
+
+def notes(summary: Summary) -> list[str]:
+    """What a reader must know before quoting a figure."""
+    lines = []
+    if summary["kind"] == "sweep" and _has_choice(summary):
+        lines.append(
+            "* The best cell was chosen on the probes, which flatters it. "
+            "For a figure to report, use evaluate --tune."
+        )
+    if summary["parameters"].get("tune"):
+        lines.append("N and m were tuned on the training samples alone.")
+    if failed := [f"{n:,} in {band}" for band, n in summary["failures"].items() if n]:
+        lines.append(f"Failures to acquire, left out of these figures: {', '.join(failed)}.")
+    if summary["unfinished"]:
+        lines.append(
+            f"Unfinished: {summary['unfinished']:,} of {plural(summary['cells'], 'cell')}. "
+            "Run the same command again to finish them."
+        )
+    return lines + [f"{SYNTHETIC}."] * summary["synthetic"]
+
+
+def _has_choice(summary: Summary) -> bool:
+    return any(len(values) > 1 for values in summary["grid"].values())
+
+
+def _sweep_table(summary: Summary) -> TextTable:
+    rows = []
+    for row in summary["rows"]:
+        cells = {"fixed": row["paper"], "best *": row["best"] if _has_choice(summary) else None}
+        for name, cell in cells.items():
+            if cell:
+                sizes = [str(cell[axis]) for axis in summary["grid"]]
+                figures = _accuracy(cell | {"probes": row["probes"]}, summary)
+                rows.append([row["band"], str(row["train"]), name, *sizes, *figures])
+    return TextTable(["band", "train", "cell", "N", "m", "L", "accuracy %", "errors"], rows, 3)
+
+
+def _evaluation_table(summary: Summary) -> TextTable:
+    tuned = ["N", "m"] if summary["parameters"].get("tune") else []
+    rows = [
+        [
+            *(str(row[name]) for name in ("method", "band", "train")),
+            *_accuracy(row, summary),
+            percent(row["eer"], 3),
+            *(_sizes(row[name]) for name in tuned),
+        ]
+        for row in summary["rows"]
+    ]
+    return TextTable(["method", "band", "train", "accuracy %", "errors", "EER %", *tuned], rows, 3)
+
+
+def _accuracy(row: dict[str, Any], summary: Summary) -> list[str]:
+    if not row["repeats"]:
+        return ["unfinished", NOTHING]
+    accuracy = mean_and_deviation(row["accuracy"], row["deviation"])
+    if row["repeats"] < summary["repeats"]:
+        accuracy += f" ({row['repeats']} of {summary['repeats']} repeats)"
+    return [accuracy, f"{count(row['errors'])} of {count(row['probes'])}"]
+
+
+def _sizes(chosen: int | list[int] | None) -> str:
+    return ",".join(map(str, chosen)) if isinstance(chosen, list) else str(chosen or NOTHING)

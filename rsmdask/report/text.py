@@ -1,0 +1,26 @@
+"""Numbers and users' names as text."""
+
+NOTHING = "-"
+
+
+def printable(value: object) -> str:
+    """With control characters spelled out, which would act on a terminal and break XML."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def percent(fraction: float | None, digits: int = 2) -> str:
+    return NOTHING if fraction is None else f"{100 * fraction:.{digits}f}"
+
+
+def mean_and_deviation(mean: float | None, deviation: float | None) -> str:
+    """As the paper prints them: no deviation where the repeats agree."""
+    return percent(mean) + (f" ± {percent(deviation)}" if deviation else "")
+
+
+def count(mean: float | None) -> str:
+    """A count, or with one decimal a mean of counts."""
+    return NOTHING if mean is None else f"{mean:,.1f}".removesuffix(".0")
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
