@@ -6,59 +6,67 @@ A point is the complex number ``col + 1j * row``.
 from collections.abc import Iterator
 
 import numpy as np
-from skimage.filters import threshold_otsu
 
 from rsmdask.compiled import compiled
 
-# Where to cut between the ground's grey (0) and the skin's (1), likeliest first.
-_LEVELS = (0.4, 0.6, 0.22, 0.8, 0.1, 1.0, 0.5, 0.3, 0.7, 0.0, 0.9)
+# Thresholds between the darkest grey (0) and the lightest (1), the likeliest first.
+_THRESHOLDS = (0.28, 0.2, 0.37, 0.46, 0.13, 0.55, 0.64, 0.08, 0.73, 0.04, 0.82, 0.9)
+_SMALLEST_PALM = 8  # pixels of radius, below which no gap can be seen
+_STRAIGHT, _DIAGONAL = 5, 7  # chamfer steps
 
 
-def hand_masks(image: np.ndarray) -> Iterator[np.ndarray]:
-    """Ways to tell a light hand from a darker ground: bool (row, col), False along the frame."""
-    sample = image[::3, ::3].ravel()
-    darkest, lightest = sample.min(), sample.max()
-    if darkest == lightest:
-        return
-    bin_width = (lightest - darkest) / 63
-    counts = np.bincount(((sample - darkest) / bin_width).astype(np.intp))
-    split = int(threshold_otsu(hist=counts)) + 1
-    greys = darkest + bin_width * (np.arange(len(counts)) + 0.5)
-    ground = greys[:split] @ counts[:split] / counts[:split].sum()
-    skin = greys[split:] @ counts[split:] / counts[split:].sum()
-    for level in _LEVELS:
-        mask = image > np.float32(ground + level * (skin - ground))
+def grey_range(image: np.ndarray) -> tuple[float, float]:
+    """The darkest and the lightest grey, glints and specks aside. They differ by 1 or more."""
+    greys = np.sort(image[::3, ::3], axis=None)
+    darkest, lightest = float(greys[len(greys) // 50]), float(greys[-1 - len(greys) // 50])
+    return darkest, max(lightest, darkest + 1)
+
+
+def hand_masks(greys: np.ndarray) -> Iterator[np.ndarray]:
+    """Ways to tell a hand (greys near 1) from its ground (near 0): bool, False along the frame.
+
+    No one threshold serves: fingers can be dimmer than a sensor's pegs or a lit wall.
+    """
+    for threshold in _THRESHOLDS:
+        mask = greys > threshold
         mask[0] = mask[-1] = mask[:, 0] = mask[:, -1] = False
         yield mask
 
 
 @compiled
-def palm_disc(mask: np.ndarray) -> tuple[complex, float]:
-    """The centre and radius of the largest disc in the mask, by a 5-7 chamfer distance."""
+def chamfer_depth(mask: np.ndarray) -> np.ndarray:
+    """How far each pixel is from the ground, in fifths of a pixel: int32 (row, col)."""
     rows, cols = mask.shape
-    depth = np.zeros((rows, cols), np.int32)
-    for r in range(1, rows - 1):
-        for c in range(1, cols - 1):
-            if mask[r, c]:
-                corner = min(depth[r - 1, c - 1], depth[r - 1, c + 1]) + 7
-                depth[r, c] = min(corner, min(depth[r - 1, c], depth[r, c - 1]) + 5)
-    deepest = 0
-    for r in range(rows - 2, 0, -1):
-        for c in range(cols - 2, 0, -1):
-            if mask[r, c]:
-                corner = min(depth[r + 1, c - 1], depth[r + 1, c + 1]) + 7
-                depth[r, c] = min(depth[r, c], corner, min(depth[r + 1, c], depth[r, c + 1]) + 5)
-                deepest = max(deepest, depth[r, c])
-    # In a long palm many discs nearly tie: take the middle of those around the best.
-    at = depth.argmax()
-    row, col, reach = at // cols, at % cols, deepest // 8
-    total, count = 0j, 0
-    for r in range(row - reach, row + reach + 1):
-        for c in range(col - reach, col + reach + 1):
-            if depth[r, c] >= 0.93 * deepest:
-                total += complex(c, r)
-                count += 1
-    return total / count, deepest / 5
+    depth = mask * np.int32(_STRAIGHT * (rows + cols))
+    for sweep in range(2):
+        for k in range(1, rows - 1):
+            row, done = (k, k - 1) if sweep == 0 else (rows - 1 - k, rows - k)
+            line, last = depth[row], depth[done]
+            for col in range(cols - 2):
+                corner = min(last[col], last[col + 2]) + _DIAGONAL
+                line[col + 1] = min(line[col + 1], corner, last[col + 1] + _STRAIGHT)
+            run = 0
+            for col in range(cols):
+                at = np.uint64(col if sweep == 0 else cols - 1 - col)
+                run = min(run + _STRAIGHT, line[at])
+                line[at] = run
+    return depth
+
+
+def palm_discs(mask: np.ndarray) -> Iterator[tuple[complex, float]]:
+    """The centres and radii of the largest discs in the mask: a palm, a sleeve, a lit wall."""
+    depth = chamfer_depth(mask)
+    unclaimed = depth.copy()
+    for _ in range(6):
+        row, col = divmod(int(unclaimed.argmax()), depth.shape[1])
+        radius = int(unclaimed[row, col]) / _STRAIGHT
+        if radius < _SMALLEST_PALM:
+            return
+        reach = int(0.7 * radius)
+        around = np.s_[row - reach : row + reach + 1, col - reach : col + reach + 1]
+        if depth[around].max() < 1.15 * depth[row, col]:  # not the flank of a larger disc
+            yield complex(col, row), radius
+        unclaimed[around] = 0
 
 
 @compiled
@@ -69,7 +77,7 @@ def outlines(mask: np.ndarray, shortest: float) -> list[np.ndarray]:
     """
     rows, cols = mask.shape
     traced = np.zeros((rows, cols), np.bool_)
-    points = np.empty(2 * rows * cols, np.complex128)
+    points = np.empty(2 * rows * cols, np.complex64)
     found = []
     for row in range(1, rows - 1):
         for col in range(1, cols - 1):
@@ -90,5 +98,5 @@ def outlines(mask: np.ndarray, shortest: float) -> list[np.ndarray]:
                 else:
                     r, c = r + down, c + right
             if count >= shortest:
-                found.append(points[:count].copy())
+                found.append(points[:count].astype(np.complex128))
     return found

@@ -3,6 +3,8 @@
 A point is the complex number ``col + 1j * row``, with whole numbers at the centres of pixels.
 """
 
+import math
+
 import numpy as np
 
 from rsmdask.compiled import compiled
@@ -49,6 +51,31 @@ def _cubic_weights(stretch: float) -> np.ndarray:
 
 
 @compiled
+def _filter_at(source: np.ndarray, first: complex, step: complex, grid: np.ndarray) -> None:
+    """Fill `grid` from `source`, which must hold every pixel that the filter reaches."""
+    weights = _cubic_weights(max(1.0, abs(step)))
+    taps = weights.shape[1]
+    first -= (taps // 2 - 1) * (1 + 1j)
+    for row in range(grid.shape[0]):
+        for col in range(grid.shape[1]):
+            point = first + step * complex(col, row)
+            left, top = int(point.real), int(point.imag)
+            across = np.uint64((point.real - left) * _PHASES + 0.5)
+            down = np.uint64((point.imag - top) * _PHASES + 0.5)
+            even = odd = np.float32(0)
+            for i in range(taps):
+                line, weight = np.uint64(top + i), weights[down, i]
+                evens = odds = np.float32(0)
+                for j in range(0, taps, 2):  # unsigned indices skip the check for negative ones
+                    evens += weights[across, np.uint64(j)] * source[line, np.uint64(left + j)]
+                    odds += (
+                        weights[across, np.uint64(j + 1)] * source[line, np.uint64(left + j + 1)]
+                    )
+                even += weight * evens
+                odd += weight * odds
+            grid[row, col] = even + odd
+
+
 def read_grid(
     image: np.ndarray, centre: complex, step: complex, rows: int, cols: int
 ) -> np.ndarray:
@@ -56,24 +83,23 @@ def read_grid(
 
     The filter widens with the step, so shrinking does not alias. The image's edge repeats.
     """
-    weights = _cubic_weights(max(1.0, abs(step)))
-    taps = weights.shape[1]
-    height, width = image.shape
+    margin = 2 * max(1.0, abs(step)) + 3
+    wide = (cols * abs(step.real) + rows * abs(step.imag)) / 2 + margin
+    high = (cols * abs(step.imag) + rows * abs(step.real)) / 2 + margin
+    left, top = math.floor(centre.real - wide), math.floor(centre.imag - high)
+    source = _window(image, top, left, math.ceil(2 * high) + 2, math.ceil(2 * wide) + 2)
     grid = np.empty((rows, cols), np.float32)
-    for row in range(rows):
-        for col in range(cols):
-            point = centre + step * complex(col - (cols - 1) / 2, row - (rows - 1) / 2)
-            x, y = np.floor(point.real), np.floor(point.imag)
-            across = int((point.real - x) * _PHASES + 0.5)
-            down = int((point.imag - y) * _PHASES + 0.5)
-            left, top = int(x) - taps // 2 + 1, int(y) - taps // 2 + 1
-            total = np.float32(0)
-            for i in range(taps):
-                line = np.uint64(min(max(top + i, 0), height - 1))
-                partial = np.float32(0)
-                for j in range(taps):
-                    pixel = image[line, np.uint64(min(max(left + j, 0), width - 1))]
-                    partial += weights[across, j] * np.float32(pixel)
-                total += weights[down, i] * partial
-            grid[row, col] = total
+    first = centre - complex(left, top) - step * complex(cols - 1, rows - 1) / 2
+    _filter_at(source, first, complex(step), grid)
     return grid
+
+
+def _window(image: np.ndarray, top: int, left: int, rows: int, cols: int) -> np.ndarray:
+    lines = (
+        image[top : top + rows]
+        if 0 <= top <= len(image) - rows
+        else image.take(np.arange(top, top + rows), 0, mode="clip")
+    )
+    if 0 <= left <= image.shape[1] - cols:
+        return lines[:, left : left + cols].astype(np.float32, order="C")
+    return lines.take(np.arange(left, left + cols), 1, mode="clip").astype(np.float32, order="C")

@@ -2,16 +2,23 @@
 
 import cmath
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.imaging.hand import hand_masks
+from rsmdask.imaging.floors import Floor, settled_floors
+from rsmdask.imaging.hand import grey_range
 from rsmdask.imaging.resample import block_means, read_grid
-from rsmdask.imaging.valleys import outer_valleys
+from rsmdask.imaging.valleys import valley_pairs
 
-_SIDE, _DEPTH = 0.96, 0.73
+# In spans, the distance between the outer valleys: the square's side, and how far its centre is
+# from the line through them.
+_SIDE, _DEPTH = 0.84, 0.56
+_SEARCH_SIZES = (140, 340)  # pixels a side; the second look finds small hands and narrow gaps
+_SMALLEST_IMAGE, _SMALLEST_SIDE = 48, 18  # pixels
+_MOST_DOUBT = 28.0
 
 
 class NoRoiError(InputError):
@@ -27,13 +34,18 @@ class Roi:
     """Degrees anticlockwise, as displayed; 0 when the fingers point to the left."""
     side: float
     valleys: tuple[tuple[float, float], tuple[float, float]]
+    """The two outer finger valleys: the one beside the cut's top, then its bottom."""
 
     @property
     def corners(self) -> np.ndarray:
         """(4, 2): the cut's top left, top right, bottom right and bottom left corner."""
         square = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
-        points = complex(*self.centre[::-1]) + _top_edge(self) * square
+        points = _centre(self) + _top_edge(self) * square
         return np.column_stack([points.imag, points.real])
+
+
+def _centre(roi: Roi) -> complex:
+    return complex(roi.centre[1], roi.centre[0])
 
 
 def _top_edge(roi: Roi) -> complex:
@@ -42,22 +54,23 @@ def _top_edge(roi: Roi) -> complex:
 
 def find_roi(image: np.ndarray) -> Roi:
     """Find the ROI in a grey (row, col) image of a hand, or raise NoRoiError."""
-    factor = max(1, round(math.sqrt(image.size) / 170))
-    for mask in hand_masks(block_means(image, factor)):
-        misfit, a, b, _, _ = outer_valleys(mask)
-        if misfit < 12:
-            a, b = (p * factor + (factor - 1) / 2 * (1 + 1j) for p in (a, b))
-            inwards = (b - a) * 1j
-            centre = (a + b) / 2 + _DEPTH * inwards
-            angle = -math.degrees(cmath.phase(inwards))
-            valleys = (b.imag, b.real), (a.imag, a.real)
-            return Roi((centre.imag, centre.real), angle, _SIDE * abs(inwards), valleys)
-    raise NoRoiError("no open hand with gaps between its fingers was found")
+    _require_grey(image)
+    if min(image.shape) < _SMALLEST_IMAGE:
+        raise NoRoiError("the image is too small to show a hand")
+    reason = "no open hand with gaps between its fingers was found"
+    factors = (max(1, round(math.sqrt(image.size) / size)) for size in _SEARCH_SIZES)
+    for factor in dict.fromkeys(factors):
+        for roi in _search(image, min(factor, min(image.shape))):
+            if _is_in_frame(roi, image.shape):
+                return roi
+            reason = "the palm runs out of the image"
+    raise NoRoiError(reason)
 
 
 def cut_roi(image: np.ndarray, roi: Roi, size: int = 128) -> np.ndarray:
     """(row, col) -> (size, size) of the same type, with the fingers to the left."""
-    cut = read_grid(image, complex(*roi.centre[::-1]), _top_edge(roi) / size, size, size)
+    _require_grey(image)
+    cut = read_grid(image, _centre(roi), _top_edge(roi) / size, size, size)
     return np.rint(cut).clip(0, np.iinfo(image.dtype).max).astype(image.dtype)
 
 
@@ -68,3 +81,62 @@ def looks_like_whole_hand(image: np.ndarray) -> bool:
     except NoRoiError:
         return False
     return True
+
+
+def _require_grey(image: np.ndarray) -> None:
+    if image.ndim != 2 or image.dtype not in (np.uint8, np.uint16):
+        raise InputError(
+            f"an image is {image.dtype} of shape {image.shape}; give grey (row, col) uint8 or uint16"
+        )
+
+
+def _search(image: np.ndarray, factor: int) -> Iterator[Roi]:
+    """Look for valleys in the image shrunk by `factor`, then measure them at full size."""
+    small = block_means(image, factor)
+    origin = (factor - 1) / 2 * (1 + 1j)
+    darkest, lightest = grey_range(small)
+    for pair in valley_pairs((small - darkest) / (lightest - darkest)):
+        first, second = origin + factor * pair.first.tip, origin + factor * pair.second.tip
+        floors = settled_floors(image, first, second, pair.polarity)
+        if floors is None or (roi := _square_below(*floors)).side < _SMALLEST_SIDE:
+            continue
+        palm = read_grid(
+            small, (_centre(roi) - origin) / factor, _top_edge(roi) / factor / 20, 20, 20
+        )
+        if pair.misfit + _doubt(floors, palm, lightest - darkest) < _MOST_DOUBT:
+            yield roi
+
+
+def _square_below(a: Floor, b: Floor) -> Roi:
+    span = abs(b.middle - a.middle)
+    inwards = 1j * (b.point - a.point) / abs(b.point - a.point)
+    centre = (a.point + b.point) / 2 + _DEPTH * span * inwards
+    angle = -math.degrees(cmath.phase(inwards))
+    valleys = (b.point.imag, b.point.real), (a.point.imag, a.point.real)
+    return Roi((centre.imag, centre.real), angle, _SIDE * span, valleys)
+
+
+def _doubt(floors: tuple[Floor, Floor], palm: np.ndarray, image_contrast: float) -> float:
+    """How unlike a hand's the greys are: a sum of squared excesses, each in units of its spread.
+
+    Creases and textures give outlines of any shape, but not clean gaps beside an even palm.
+    """
+    a, b = floors
+    contrast = min(abs(a.skin - a.ground), abs(b.skin - b.ground))
+    lightness = (2 * palm - a.ground - b.ground) / (a.skin - a.ground + b.skin - b.ground)
+    roughness = (abs(palm[1:] - palm[:-1]).mean() + abs(palm[:, 1:] - palm[:, :-1]).mean()) / 2
+    excesses = (
+        (max(a.blur, b.blur) - 0.05) / 0.03,
+        (max(a.haze, b.haze) - 0.08) / 0.04,
+        (roughness / contrast - 0.035) / 0.03,
+        (0.9 - np.sort(lightness, axis=None)[palm.size // 30]) / 0.15,
+        abs(a.ground - b.ground) / contrast / 0.2,
+        (0.5 - contrast / image_contrast) / 0.12,
+        0.9 * max(a.skin, b.skin, a.ground, b.ground) / contrast - 1.5,
+    )
+    return sum(max(float(excess), 0) ** 2 for excess in excesses)
+
+
+def _is_in_frame(roi: Roi, shape: tuple[int, ...]) -> bool:
+    slack, corners = 0.03 * roi.side, roi.corners
+    return bool((corners > -slack).all() and (corners < np.add(shape, slack)).all())
