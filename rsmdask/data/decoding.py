@@ -1,10 +1,12 @@
 """Turn an image file's bytes into grey pixels, and bring images to one size and depth."""
 
+import functools
 import io
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from rsmdask.errors import InputError
 
@@ -17,20 +19,23 @@ MOST_PIXELS = 64_000_000
 # Pillow has other formats, and some of them run outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "GIF", "WEBP")
 _EIGHT_TO_SIXTEEN_BITS = 257
+_GREY_JPEG_FRAME = bytes.fromhex("ffc0 000b 08")
+_GREY_JPEG_SCAN = bytes.fromhex("ffda 0008 01 0100 003f00")
+_MOST_HEADER_BYTES = 2048
 
 
 def decode_image(content: bytes, name: str) -> np.ndarray:
     """The upright grey (row, col) image: uint8, or uint16 or float32 where the file is deeper."""
     try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        if image.width * image.height > MOST_PIXELS:
-            raise Image.DecompressionBombError
+        if plan := _plain_grey_plan(_header(content)):
+            size, codec, offset, options = plan
+            return np.asarray(Image.frombytes("L", size, content[offset:], codec, options))
+        image = _open(content)
         pages = image.n_frames if image.format == "TIFF" else 1  # type: ignore[attr-defined]
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode not in ("L", "F") and not image.mode.startswith("I"):
-            image.info.pop("transparency", None)
-            image = image.convert("L")  # type: ignore[assignment]
-        pixels = np.asarray(image)
+        image.info.pop("transparency", None)
+        is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
+        pixels = np.asarray(image if is_grey else image.convert("L"))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(
             f"{name} has over {MOST_PIXELS // 10**6} megapixels, the limit. Shrink or remove it."
@@ -61,8 +66,41 @@ def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.n
         size = (shape[1], shape[0])
         pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
     if dtype.kind in "iu":
-        pixels = np.clip(np.rint(pixels), np.iinfo(dtype).min, np.iinfo(dtype).max)
+        limits = np.iinfo(dtype.name)
+        pixels = np.clip(np.rint(pixels), limits.min, limits.max)
     return pixels.astype(dtype)
+
+
+def _open(content: bytes) -> ImageFile.ImageFile:
+    image = Image.open(io.BytesIO(content), formats=_FORMATS)
+    if image.width * image.height > MOST_PIXELS:
+        raise Image.DecompressionBombError
+    return image
+
+
+def _header(content: bytes) -> bytes:
+    """The start of a BMP or grey JPEG file, as far as Pillow needs it to plan the decoding."""
+    if content.startswith(b"BM"):
+        return content[: min(int.from_bytes(content[10:14], "little"), _MOST_HEADER_BYTES)]
+    # The Huffman tables after the frame differ from file to file, and only the decoder needs them.
+    frame = content.find(_GREY_JPEG_FRAME, 0, _MOST_HEADER_BYTES)
+    is_grey_jpeg = content.startswith(b"\xff\xd8") and frame > 0
+    return content[: frame + 13] + _GREY_JPEG_SCAN if is_grey_jpeg else b""
+
+
+@functools.lru_cache(maxsize=16)
+def _plain_grey_plan(header: bytes) -> tuple[tuple[int, int], str, int, Any] | None:
+    """How to decode files with this header, if they need nothing else: no palette and no turn.
+
+    Parsing a header takes as long as decoding an ROI, and one sensor's files all share theirs.
+    """
+    try:
+        image = _open(header)
+    except OSError:  # not a whole header, so the file takes the long way
+        return None
+    codec, _, offset, options = image.tile[0]
+    is_plain = image.mode == "L" and codec in ("jpeg", "raw") and not image.getexif()
+    return (image.size, codec, offset, options) if is_plain else None
 
 
 def _least_depth(pixels: np.ndarray, name: str) -> np.ndarray:

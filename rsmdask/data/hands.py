@@ -28,6 +28,8 @@ def is_whole_hand(image: np.ndarray) -> bool:
         return False
     from rsmdask.imaging.roi import looks_like_whole_hand
 
+    if image.dtype not in (np.uint8, np.uint16):
+        image = np.interp(image, (image.min(), image.max()), (0, 255)).astype(np.uint8)
     return looks_like_whole_hand(image)
 
 

@@ -34,7 +34,7 @@ class _Form(NamedTuple):
     """The size and the type that a data set's images share."""
 
     shape: tuple[int, ...]
-    dtype: str
+    dtype: np.dtype
 
 
 def ingest(
@@ -105,7 +105,7 @@ def _probe(samples: list[Sample], roi_size: int | None, keep_whole: bool) -> _Fo
     forms, whole = [], []
     for picture in pictures:
         image = picture.load()
-        forms.append(_Form((roi_size, roi_size) if roi_size else image.shape, image.dtype.str))
+        forms.append(_Form((roi_size, roi_size) if roi_size else image.shape, image.dtype))
         if not (roi_size or keep_whole) and hands.is_whole_hand(image):
             whole.append(picture.name)
     if 2 * len(whole) >= len(pictures):
@@ -116,13 +116,13 @@ def _probe(samples: list[Sample], roi_size: int | None, keep_whole: bool) -> _Fo
 def _common_form(forms: Sequence[_Form | Seen]) -> _Form:
     """The most frequent size, and the deepest type."""
     shapes = Counter(form.shape for form in forms)
-    dtypes = {np.dtype(dtype) for dtype in {form.dtype for form in forms}}
+    dtypes = {form.dtype for form in forms}
     if len({dtype.kind for dtype in dtypes}) > 1:
         raise InputError(
             "Some images hold floating-point pixels and others whole numbers, so their scales "
             "cannot be compared. Save them all in one way."
         )
-    return _Form(max(shapes, key=lambda shape: (shapes[shape], shape)), np.result_type(*dtypes).str)
+    return _Form(max(shapes, key=lambda shape: (shapes[shape], shape)), np.result_type(*dtypes))
 
 
 def _store(

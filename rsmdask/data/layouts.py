@@ -87,6 +87,7 @@ _NOT_A_PALM = re.compile(
     r"|images|(fe)?male|multispectral_.)[ _-]*(\d*|hands?|set|data|images)|\d{3}nm",
     re.IGNORECASE,
 )
+_PADDED_PREFIX = re.compile(r"/([^\d/]*\d{3,4})[_-]\d[^/]*$")
 # Words in file names that tell apart what one palm's folder must not mix.
 _MARKS = {
     "hands": {"l": "L", "left": "L", "r": "R", "right": "R"},
@@ -108,9 +109,11 @@ def recognise(files: list[ImageFile], skipped: Skipped, *, above: str, roi: bool
             f"The files follow two layouts, {found[0].name} and {found[1].name}. "
             "Ingest each on its own, or choose files with --pattern."
         )
-    if found and 2 * counts[found[0]] > len(paths):
-        return _by_layout(found[0], files, skipped, above, roi)
-    return folder_per_palm(files, skipped)
+    if not found:
+        return folder_per_palm(files, skipped)
+    if 2 * counts[found[0]] <= len(paths):
+        raise InputError(f"Only some of the files are named as in {found[0].name}. {_CURE}")
+    return _by_layout(found[0], files, skipped, above, roi)
 
 
 def _by_layout(
@@ -141,7 +144,8 @@ def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
         folders[tuple(file.name.split("/")[:-1])].append(file)
     parents = Counter(folder[:-1] for folder in folders if folder)
     top = max(parents, key=lambda parent: (parents[parent], len(parent)), default=())
-    loose = [file for depth in range(len(top) + 1) for file in folders.pop(top[:depth], [])]
+    outside = [top[:depth] for depth in range(len(top) + 1)]
+    loose = [file for folder in outside for file in folders.pop(folder, [])]
     if len(folders) < 2 or 2 * len(loose) >= len(files):
         raise InputError(f"Nothing says which palm {(loose or files)[0].name} shows. {_CURE}")
 
@@ -153,20 +157,21 @@ def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
                 "--pattern, such as '{session}/{palm}/*' or '{person}/{hand}/*'."
             )
         _check_one_palm(folder[-1], images)
-        entries += [Entry(file, folder[-1], shot=_shot(file)) for file in images]
+        entries += [Entry(file, folder[-1], shot=_stem(file)) for file in images]
+    _check_names_are_shots(list(folders.values()))
     if loose:
         skipped["not in a palm's folder"] = [file.name for file in loose]
     return Catalog("a folder per palm", entries, skipped)
 
 
-def _shot(file: ImageFile) -> str:
-    return file.name.rpartition("/")[2].replace(".", "\0")  # so that a.png precedes a copy.png
+def _stem(file: ImageFile) -> str:
+    return file.name.rpartition("/")[2].rpartition(".")[0]
 
 
 def _check_one_palm(folder: str, images: list[ImageFile]) -> None:
     if _NOT_A_PALM.fullmatch(folder):
         raise InputError(f"The folder {folder!r} does not look like one palm. {_CURE}")
-    names = " ".join(file.name.rpartition("/")[2] for file in images)
+    names = " ".join(map(_stem, images))
     words = set(re.findall(r"[a-z]+", names.lower()))
     for kind, marks in _MARKS.items():
         if len({marks[word] for word in words & marks.keys()}) > 1:
@@ -174,3 +179,16 @@ def _check_one_palm(folder: str, images: list[ImageFile]) -> None:
                 f"The file names in the folder {folder!r} speak of different {kind}. "
                 f"Name the fields with --pattern, using {{{kind[:-1]}}}, or give a manifest."
             )
+
+
+def _check_names_are_shots(folders: list[list[ImageFile]]) -> None:
+    """Refuse a few folders that each hold 001_1, 002_1, ...: those numbers may be the palms."""
+    leading = [
+        {match[1] for file in images if (match := _PADDED_PREFIX.search(file.name))}
+        for images in folders
+    ]
+    if min(map(len, leading)) >= len(folders):
+        raise InputError(
+            f"Names such as {folders[0][0].name} may be of different palms in one folder. If each "
+            "folder is one palm, add --pattern '{palm}/*'; if not, such as '{palm}_{shot}'."
+        )

@@ -11,16 +11,14 @@ from rsmdask.data.decoding import conform
 from rsmdask.data.hands import cut_sample, is_whole_hand, refuse_whole_hand
 from rsmdask.storage.datasets import ImageChunks
 
-MISSING = "missing"
-
 
 class Seen(NamedTuple):
-    """What became of one image. ``shape`` is from before any resizing to the data set's."""
+    """What became of one image. ``shape`` and ``dtype`` are its own, not the data set's."""
 
     failure: str
-    digest: bytes = b""
     shape: tuple[int, ...] = ()
-    dtype: str = ""
+    dtype: np.dtype = np.dtype(np.uint8)
+    digest: bytes = b""
 
 
 class Run(NamedTuple):
@@ -28,6 +26,9 @@ class Run(NamedTuple):
 
     indices: range
     samples: list[Sample]
+
+
+_MISSING = Seen("missing")
 
 
 @dataclass(frozen=True)
@@ -40,34 +41,36 @@ class Loader:
         """Write the run's chunk in every band. Gives the checksums, and (sample, band) reports."""
         _, bands, rows, cols = self.chunks.shape
         block = np.zeros((bands, len(run.samples), rows, cols), self.chunks.dtype)
-        seen = [self._load(sample, block[:, index]) for index, sample in enumerate(run.samples)]
+        pairs = zip(run.samples, block.swapaxes(0, 1), strict=True)
+        if self.roi_size:
+            seen = [_cut(sample, out) for sample, out in pairs]
+        else:
+            seen = [list(map(self._decode, sample, out)) for sample, out in pairs]
         checksums: dict[str, int] = {}
         for band, images in enumerate(block):
             checksums |= self.chunks.write(run.indices, band, images)
         return checksums, seen
 
-    def _load(self, sample: Sample, out: np.ndarray) -> list[Seen]:
-        images = {band: picture.load() for band, picture in enumerate(sample) if picture}
-        digests = {band: _digest(image) for band, image in images.items()}
-        failure = ""
-        if self.roi_size and images:
-            images, failure = cut_sample(images, self.roi_size)
-        seen = [Seen(MISSING)] * len(sample)
-        for band, digest in digests.items():
-            if failure:
-                seen[band] = Seen(failure, digest)
-                continue
-            image = images[band]
-            if image.size > 1.5 * out[band].size:
-                self._check_outsize(image, sample[band])
-            out[band] = conform(image, out.shape[1:], out.dtype)
-            seen[band] = Seen("", digest, image.shape, image.dtype.str)
-        return seen
-
-    def _check_outsize(self, image: np.ndarray, picture: Picture | None) -> None:
-        """A whole hand among ROIs would otherwise be shrunk to pass for one."""
-        if picture and not self.keep_whole and is_whole_hand(image):
+    def _decode(self, picture: Picture | None, out: np.ndarray) -> Seen:
+        if picture is None:
+            return _MISSING
+        image = picture.load()
+        # A whole hand among ROIs would otherwise be shrunk to pass for one.
+        if image.size > 1.5 * out.size and not self.keep_whole and is_whole_hand(image):
             refuse_whole_hand(picture.name)
+        out[:] = conform(image, out.shape, out.dtype)
+        return Seen("", image.shape, image.dtype, _digest(out))
+
+
+def _cut(sample: Sample, out: np.ndarray) -> list[Seen]:
+    """Fill (band, row, col) ``out`` with the ROIs of one capture."""
+    hands = {band: picture.load() for band, picture in enumerate(sample) if picture}
+    rois, failure = cut_sample(hands, out.shape[-1])
+    seen = [Seen(failure) if picture else _MISSING for picture in sample]
+    for band, roi in rois.items():
+        out[band] = conform(roi, roi.shape, out.dtype)
+        seen[band] = Seen("", roi.shape, roi.dtype, _digest(hands[band]))
+    return seen
 
 
 def _digest(image: np.ndarray) -> bytes:

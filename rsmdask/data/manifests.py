@@ -143,7 +143,7 @@ def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:
     numbered: list[Entry] = []
     for bands in visits.values():
         groups = sorted(bands.values(), key=len, reverse=True)
-        shots: dict[str | int, int] = {}
+        shots: dict[object, int] = {}
         for group, captures in zip(groups, _captures(path, groups), strict=True):
             for entry, capture in zip(group, captures, strict=True):
                 shot = shots.setdefault(capture, len(numbered))

@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from rsmdask import InputError
+from rsmdask.data.decoding import conform, decode_image
+
+GREY = np.random.default_rng(0).integers(256, size=(12, 20), dtype=np.uint8)
+CLEAN = Image.fromarray(GREY)
+
+
+def saved(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def with_reversed_palette():
+    image = Image.fromarray(255 - GREY).convert("P")
+    image.putpalette([255 - level for level in range(256) for _ in range(3)])
+    return image
+
+
+def orientation(value):
+    exif = Image.Exif()
+    exif[0x0112] = value
+    return exif
+
+
+WIDE = GREY.astype(np.uint16)
+TURNED = Image.fromarray(np.rot90(GREY))
+SAME_PIXELS = {
+    "BMP": saved(CLEAN, "BMP"),
+    "PGM": saved(CLEAN, "PPM"),
+    "palette BMP": saved(with_reversed_palette(), "BMP"),
+    "transparent palette": saved(with_reversed_palette(), "PNG", transparency=bytes(range(256))),
+    "RGB": saved(CLEAN.convert("RGB"), "BMP"),
+    "RGBA": saved(Image.fromarray(np.dstack([GREY, GREY, GREY, 0 * GREY])), "PNG"),
+    "grey and alpha": saved(CLEAN.convert("LA"), "PNG"),
+    "CMYK": saved(CLEAN.convert("CMYK"), "TIFF"),
+    "LZW": saved(CLEAN, "TIFF", compression="tiff_lzw"),
+    "16-bit PNG": saved(Image.fromarray(WIDE * 257), "PNG"),
+    "shifted 16-bit TIFF": saved(Image.fromarray(WIDE << 8), "TIFF"),
+    "big-endian TIFF": saved(Image.fromarray((WIDE << 8).astype(">u2")), "TIFF"),
+    "turned PNG": saved(TURNED, "PNG", exif=orientation(6)),
+    "turned TIFF": saved(TURNED, "TIFF", exif=orientation(6)),
+}
+
+
+@pytest.mark.parametrize("form", SAME_PIXELS)
+def test_ordinary_files_give_the_clean_pixels(form):
+    np.testing.assert_array_equal(decode_image(SAME_PIXELS[form], form), GREY, strict=True)
+
+
+def test_deep_pixels_keep_every_bit():
+    deep = WIDE * 16 + 5
+    content = saved(Image.fromarray(deep), "PNG")
+    np.testing.assert_array_equal(decode_image(content, "a"), deep, strict=True)
+    np.testing.assert_array_equal(conform(WIDE * 257, GREY.shape, np.uint8), GREY, strict=True)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    shape=st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    mode=st.sampled_from(["L", "RGB", "CMYK"]),
+    turned=st.booleans(),
+    options=st.fixed_dictionaries(
+        {
+            "quality": st.sampled_from([50, 95]),
+            "optimize": st.booleans(),
+            "progressive": st.booleans(),
+            "comment": st.sampled_from([b"", saved(CLEAN, "JPEG")]),  # as a thumbnail would be
+        }
+    ),
+)
+def test_jpeg_equals_pillow(shape, mode, turned, options):
+    pixels = np.random.default_rng(shape).integers(256, size=shape, dtype=np.uint8)
+    exif = orientation(6) if turned else b""
+    content = saved(Image.fromarray(pixels).convert(mode), "JPEG", exif=exif, **options)
+    expected = np.rot90(np.asarray(Image.open(io.BytesIO(content)).convert("L")), -int(turned))
+    np.testing.assert_array_equal(decode_image(content, "a"), expected)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "TIFF"])
+@pytest.mark.parametrize("kept", [0, 0.1, 0.5, 0.9])
+def test_a_truncated_file_is_named(kind, kept):
+    content = saved(CLEAN.resize((64, 64)), kind)
+    with pytest.raises(InputError, match=r"palm\.img is (empty|truncated|damaged)"):
+        decode_image(content[: int(kept * len(content))], "palm.img")
+
+
+@pytest.mark.parametrize("side", [8100, 10_000, 60_000])
+def test_an_oversized_image_is_refused_by_its_header(side):
+    content = bytearray(saved(CLEAN, "BMP"))
+    content[18:26] = side.to_bytes(4, "little") * 2
+    with pytest.raises(InputError, match="64 megapixels"):
+        decode_image(bytes(content), "a")
+
+
+def test_pages_and_nan_are_refused():
+    with pytest.raises(InputError, match="2 pages"):
+        decode_image(saved(CLEAN, "TIFF", save_all=True, append_images=[CLEAN]), "a")
+    with pytest.raises(InputError, match="NaN"):
+        decode_image(saved(Image.fromarray(np.full((4, 4), np.nan, np.float32)), "TIFF"), "a")
