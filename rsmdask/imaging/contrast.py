@@ -10,6 +10,7 @@ _REACH = 2.5  # of a blur, in sigmas
 _SMOOTH_SKIN = 0.1  # of the typical local energy: below it, detail is not amplified further
 _ROUNDING = 1e-6  # of a pixel's value: less variation is only float32's rounding
 _FAINTEST = 1e-4  # of the image's range: less detail is only the blur's rounding
+_SPACING = 4  # of the pixels whose median energy is typical; a dark border would rule a mean
 _BATCH = 64
 
 
@@ -97,12 +98,8 @@ def _normalise(
             energy[pixel] = detail[pixel] * detail[pixel]
         _filter(energy, window, 1, halfway)
         _filter(halfway, window, width, energy)
-        typical = 0.0  # a mean of roots, since a crop's dark border would rule a mean of squares
-        for row in range(0, rows, 2):
-            for col in range(0, cols, 2):
-                typical += math.sqrt(energy[(row + margin) * width + margin + col])
-        typical /= ((rows + 1) // 2) * ((cols + 1) // 2)
-        floor = np.float32(_SMOOTH_SKIN * typical**2 + _FAINTEST**2)
+        spots = energy.reshape(height, width)[margin:-margin:_SPACING, margin:-margin:_SPACING]
+        floor = np.float32(_SMOOTH_SKIN * np.median(spots) + _FAINTEST**2)
         for row in range(rows):
             start = (row + margin) * width + margin
             line, local = detail[start:], energy[start:]

@@ -13,12 +13,15 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic as _numba_intrinsic
+from numba.extending import models, overload, register_model
 
 from rsmdask.compiled import compiled
 
 # How many vectors of 16 lanes can accumulate at once without leaving the registers.
 ACCUMULATORS = 12 if binding.get_host_cpu_features().get("avx512f") else 6
+
+intrinsic: Any = _numba_intrinsic  # its own hints count the typing context as an argument
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _CACHE_LINE = 64
@@ -160,7 +163,7 @@ def zero_block(_: Any, rows: Any, lanes: Any) -> Any:
 
 @intrinsic
 def add_outer(_: Any, block: Any, array: Any, index: Any, rows: Any, at: Any, right: Any) -> Any:
-    """``block[i] + array[*index, rows[first + i], k] * right`` for each i, with ``at = first, k``."""
+    """``block[i] + array[*index, rows[first + i], k] * right`` for each i; ``at = first, k``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         leading = _indices(context, builder, index, args[2])

@@ -13,15 +13,17 @@ from rsmdask.methods.robust.kernels import dot, multiply
 from rsmdask.methods.robust.templates import SUBLEVELS
 from rsmdask.methods.robust.warps import padded
 from rsmdask.methods.rsm.features import LANES
-from rsmdask.methods.rsm.scatter import Basis, Scatter, with_fixed_signs
+from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Basis, Scatter, with_fixed_signs
 
 SIDE = 32  # of the feature matrix: the leading rows and columns
 COARSE_SIDE = 16  # the corner of it that the embedding is taken from
 EMBEDDING = 192
 
-# A weight is (variance + floor * mean variance) ** -power.
+# A weight is the share of signal times (variance + floor * mean variance) ** -power.
 _FLOOR, _POWER = 0.25, 0.75
 _COARSE_FLOOR, _COARSE_POWER = 0.2, 0.5
+_FLAT = 0.6  # a ratio of low to middle variance that only noise reaches
+_LEAST_SIGNAL = 0.05
 
 
 class Frame(NamedTuple):
@@ -46,14 +48,27 @@ def learn_frame(basis: Basis, scatter: Scatter, *, whiten: bool) -> Frame:
     variance = np.zeros((SIDE, SIDE))
     variance[: len(leading), :kept] = np.einsum("jir,ir->ij", leading @ total, leading).clip(min=0)
     variance /= variance[: len(leading), :kept].mean()
-    corner = variance[:COARSE_SIDE, :COARSE_SIDE].ravel()
-    places = np.argsort(-corner, kind="stable")[:EMBEDDING]
-    weights = (variance + _FLOOR) ** (-_POWER * whiten)
-    place_weights = (corner[places] + _COARSE_FLOOR) ** (-_COARSE_POWER * whiten)
+    signal = _signal_share(variance, variance[: len(leading), :kept])
+    weights = (signal * (variance + _FLOOR) ** -_POWER) ** whiten
+    coarse = (signal * (variance + _COARSE_FLOOR) ** -_COARSE_POWER) ** whiten
+    corner = np.s_[:COARSE_SIDE, :COARSE_SIDE]
+    places = np.argsort(-variance[corner].ravel(), kind="stable")[:EMBEDDING]
+    place_weights = coarse[corner].ravel()[places]
     mean = np.rint(basis.mean * SUBLEVELS).astype(np.int8)
     return Frame(
         mean, rows, cols, weights.astype(np.float32), places, place_weights.astype(np.float32)
     )
+
+
+def _signal_share(variance: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """How much of each feature is not the sensor's noise, which whitening would amplify.
+
+    Noise shows as a floor under the variances: the flatter the weak ones, the more of them it is.
+    Unlike the within-palm scatter, this does not mistake loose crops for noise.
+    """
+    low, weak, middle = np.quantile(present, [0.15, 0.3, 0.6]) + NEGLIGIBLE
+    noise = weak * min(1, low / middle / _FLAT) ** 3
+    return (1 - noise / (variance + NEGLIGIBLE)).clip(min=_LEAST_SIGNAL)
 
 
 def feature_scatter(frame: Frame, scatter: Scatter) -> Scatter:

@@ -6,7 +6,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
@@ -56,7 +55,7 @@ def _all(kind: Any, value: float) -> Any:
     return kind([value] * kind.count)
 
 
-@intrinsic
+@simd.intrinsic
 def interpolate(_: Any, corners: Any, size: Any, x: Any, y: Any) -> Any:
     """Bilinear reading of a flat (size, size) image at 16 points; 0 beyond its edge.
 
@@ -112,7 +111,7 @@ def _add_byte_dots(context: Any, builder: Any, sums: Any, unsigned: Any, signed:
     return sums
 
 
-@intrinsic
+@simd.intrinsic
 def byte_dots(_: Any, tile: Any, queries: Any, out: Any) -> Any:
     """Exact dot products of a (word, TILE) tile with (POSES_AT_ONCE, word) queries.
 

@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
         return cls(np.full(shape, -1), np.full(shape, -np.inf, np.float32), warped)
 
     def best(self, palms: np.ndarray, count: int, *others: "Candidates") -> "Candidates":
-        """The best sample of each of the ``count`` best palms, here or in ``others``, best first."""
+        """The best sample of the ``count`` best palms, here or in ``others``, best first."""
         parts = zip(self, *others, Candidates.none(len(self.samples), 1), strict=True)
         pooled = Candidates(*(np.concatenate(part, axis=1) for part in parts))
         places = best_of_palms(pooled.scores, palms[pooled.samples].astype(np.intp), count)
@@ -142,14 +142,24 @@ class RobustMatcher(Matcher):
                 self._improve(probes[some], gallery, tier, scan, samples, part)
         return scores
 
-    def search(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Candidates:
-        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier."""
-        tiles = shortlist.tile(self.embed(gallery))
+    def search(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        tiles: np.ndarray | None = None,
+    ) -> Candidates:
+        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier.
+
+        ``tiles`` are the gallery's embeddings from `shortlist.tile`, if they are at hand.
+        """
+        if tiles is None:
+            tiles = shortlist.tile(self.embed(gallery))
         found, unsure = Candidates.none(len(probes), FINALISTS), np.arange(len(probes))
         for tier, count in zip(self.poses, SHORTLISTS, strict=False):
             for some in _batches(unsure, len(gallery)):
                 scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
-                owners = np.broadcast_to(palms.astype(np.intp), scan.cosines.shape)
+                owners = np.broadcast_to(palms.astype(np.intp, copy=False), scan.cosines.shape)
                 samples = best_of_palms(scan.cosines, owners, count)
                 poses = np.take_along_axis(scan.poses, samples, axis=1)
                 aligned = self.align(probes[some], gallery, samples, tier, poses)
@@ -167,6 +177,9 @@ class RobustMatcher(Matcher):
         m_values: Sequence[int],
     ) -> Iterator[Tally]:
         """Yield the same tally after each subspace. It counts places among the finalists."""
+        if finalists.samples.shape != (len(probes), FINALISTS):
+            raise ValueError(f"A vote needs {FINALISTS} places for each probe.")
+        _check_within(finalists.samples, gallery)
         contending = finalists.scores >= finalists.scores[:, :1] - _CONTENDING
         ballots = cast_ballots(
             self.frame, warps.grids(self.size).whole, self._still,
@@ -181,7 +194,7 @@ class RobustMatcher(Matcher):
             yield tally
 
     def vote(self, probes: np.ndarray, gallery: np.ndarray, finalists: Candidates) -> Decision:
-        """The winning places and (probe, FINALISTS) votes for ``Candidates.best(palms, FINALISTS)``."""
+        """Winning places and (probe, place) votes; `Candidates.best` gives the FINALISTS."""
         tally = final_tally(self.tallies(probes, gallery, finalists, [self.directions.shape[2]]))
         return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
 
@@ -225,8 +238,8 @@ class RobustMatcher(Matcher):
         tier: Tier,
         poses: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        if samples.max(initial=-1) >= len(gallery) or which.max(initial=-1) >= len(probes):
-            raise IndexError("A candidate is beyond the templates that were given.")
+        _check_within(which, probes)
+        _check_within(samples, gallery)
         warped = self._starts(tier)[poses]
         cosines = align(
             self.frame, warps.grids(self.size), self._still, self.steps,
@@ -241,7 +254,7 @@ class RobustMatcher(Matcher):
     def _checked(self, templates: np.ndarray) -> np.ndarray:
         if templates.shape[1:] != (template_bytes(self.size),) or templates.dtype != np.uint8:
             raise InputError("These templates were not encoded by this model.")
-        return np.require(templates, requirements="CW")
+        return np.require(templates, requirements=["C", "W"])
 
     @functools.cached_property
     def _shifted(self) -> shortlist.Shifted:
@@ -254,6 +267,12 @@ class RobustMatcher(Matcher):
     @functools.cached_property
     def _still(self) -> np.ndarray:
         return warps.rigid(1, 0, self.size)
+
+
+def _check_within(indices: np.ndarray, templates: np.ndarray) -> None:
+    """Compiled code would read past the end."""
+    if indices.max(initial=-1) >= len(templates):
+        raise IndexError(f"Template {indices.max()} is wanted, of {len(templates)}.")
 
 
 def _batches(probes: np.ndarray, samples: int) -> list[np.ndarray]:

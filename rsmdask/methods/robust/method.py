@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsmdask.errors import InputError
+from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast, standardise
-from rsmdask.imaging.resize import resize
+from rsmdask.imaging.enlarge import to_square
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
 from rsmdask.methods.robust.matcher import RobustMatcher
@@ -18,7 +19,7 @@ from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
 
-_LIGHTING, _WINDOW = 0.044, 0.0625  # sigmas of the contrast normalisation, as shares of the side
+_LIGHTING, _WINDOW = 0.0625, 0.0625  # sigmas of the contrast normalisation, as shares of the side
 _LEVELS_PER_RMS = 2.8
 _LIMITS = {"size": (16, 128), "tiers": (0, len(TIERS)), "steps": (0, 100)}
 _BATCH = 256
@@ -51,12 +52,15 @@ class RobustRSM(SubspaceMethod):
                 raise InputError(
                     f"rsm-robust needs a whole {name} from {least} to {most}, not {value!r}."
                 )
+        for name in ("contrast", "whiten"):
+            if (value := getattr(self, name)) not in (True, False):
+                raise InputError(f"rsm-robust needs True or False for {name}, not {value!r}.")
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
         """int8 (sample, size, size) levels of local contrast, from ROIs of any shape."""
         prepared = np.empty((len(images), self.size, self.size), np.int8)
         for start in range(0, len(images), _BATCH):
-            small = resize(images[start : start + _BATCH], self.size, self.size)
+            small = to_square(without_black_borders(images[start : start + _BATCH]), self.size)
             if self.contrast:
                 levels = normalise_contrast(small, _LIGHTING * self.size, _WINDOW * self.size)
             else:
@@ -95,7 +99,7 @@ class RobustRSM(SubspaceMethod):
 
     def _check_sizes(self, shape: tuple[int, ...]) -> None:
         for name, value in (("N", self.N), ("m", self.m)):
-            if isinstance(value, int | np.integer) and SIDE < value and SIDE < min(shape):
+            if isinstance(value, int | np.integer) and min(value, *shape) > SIDE:
                 raise InputError(
                     f"{name}={value} is too large: rsm-robust keeps {SIDE}x{SIDE} features, "
                     f"so {name} is at most {SIDE}."

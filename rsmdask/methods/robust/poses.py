@@ -32,8 +32,8 @@ _TURNED_FAR = ((15, 1.0), (-15, 1.0), (0, 1.22), (0, 1 / 1.22))
 
 UPRIGHT = _tier(0.2, _disc(0, 1, 1, 0, 1))
 TIERS = (
-    _tier(0.27, _disc(0, 1, 2, 0, 4.5)),
-    _tier(0.33, _disc(0, 1, 2, 4.5, 9), *(_disc(*turn, 2, 0, 6.5) for turn in _TURNED)),
+    _tier(0.25, _disc(0, 1, 2, 0, 4.5)),
+    _tier(0.31, _disc(0, 1, 2, 4.5, 9), *(_disc(*turn, 2, 0, 6.5) for turn in _TURNED)),
     _tier(
         0.36,
         _disc(0, 1, 3, 9, 26),

@@ -117,11 +117,13 @@ def scan(queries: np.ndarray, tiles: np.ndarray, samples: int) -> Scan:
 
     Of equal poses the earlier wins. The work is that of a multiple of four poses.
     """
+    if queries.dtype != np.int8 or queries.shape[2] != EMBEDDING or queries.shape[1] > _LAST_POSE:
+        raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
     if spare := -queries.shape[1] % POSES_AT_ONCE:
         queries = np.pad(queries, ((0, 0), (0, spare), (0, 0)), "edge")
     shape = (len(queries), len(tiles), TILE)
     cosines, poses = np.empty(shape, np.float32), np.empty(shape, np.int16)
-    _scan(np.ascontiguousarray(queries), tiles, cosines, poses)
+    _scan(np.ascontiguousarray(queries), np.ascontiguousarray(tiles), cosines, poses)
     flat = (len(queries), len(tiles) * TILE)
     return Scan(cosines.reshape(flat)[:, :samples], poses.reshape(flat)[:, :samples])
 
