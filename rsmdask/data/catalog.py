@@ -16,7 +16,7 @@ SPECTRAL_BANDS = ("Red", "Green", "Blue", "NIR")
 
 _Item = TypeVar("_Item")
 _NUMBER = re.compile(r"(\d+)")
-_NUMBERED_SESSION = re.compile(r"[^\d.,+-]*?(?:(?<=\w)-)?(\d{1,18})(?:[.,]0+)?")
+_NUMBERED_SESSION = re.compile(r"([^\d.,+-]*?)(?:(?<=\w)-)?(\d{1,18})(?:[.,]0+)?")
 _SORTABLE_SESSION = re.compile(r"[A-Za-z]|\d{4}-\d\d-\d\d")
 
 
@@ -131,14 +131,16 @@ def _session_numbers(sessions: set[str]) -> dict[str, int]:
     if all(_SORTABLE_SESSION.fullmatch(session) for session in sessions):
         order = sorted({session.upper() for session in sessions})
         return {session: order.index(session.upper()) + 1 for session in sessions}
-    numbers = {}
+    numbers, words = {}, set()
     for session in sorted(sessions):
-        if not (match := _NUMBERED_SESSION.fullmatch(session)):
+        match = _NUMBERED_SESSION.fullmatch(session)
+        words.add(match and match[1].lower().strip(" _"))
+        if not match or len(words) > 1:
             raise InputError(
                 f"The capture session {session!r} has no clear place in time. "
                 "Number the capture sessions 1, 2, ..., or date them as YYYY-MM-DD."
             )
-        numbers[session] = int(match[1])
+        numbers[session] = int(match[2])
     return numbers
 
 

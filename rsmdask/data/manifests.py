@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -35,8 +36,13 @@ def read_manifest(path: Path) -> Catalog:
             f"{path} names no images. Give a CSV file with the columns path and palm, "
             "or `path label` on each line."
         )
-    entries = [_entry(path, *row) for row in rows]
-    if "shot" not in rows[0][1]:
+    filled = {"path", "palm"} | {name for _, cells in rows for name, cell in cells.items() if cell}
+    entries = [
+        _entry(path, line, {name: cell for name, cell in cells.items() if name in filled})
+        for line, cells in rows
+    ]
+    _check_spelling(path, entries)
+    if "shot" not in filled:
         entries = _with_shots(path, entries)
     return Catalog("manifest" if header else "list file", entries, {})
 
@@ -45,7 +51,7 @@ def _lines(path: Path) -> list[str]:
     try:
         if path.stat().st_size > MOST_FILE_BYTES:
             raise InputError(f"{path} is over {MOST_FILE_BYTES >> 20} MiB, the limit. Split it.")
-        return path.read_text(encoding="utf-8-sig").split("\n")
+        return path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (CSV UTF-8).") from error
     except OSError as error:
@@ -131,8 +137,24 @@ def _entry(manifest: Path, line: int, cells: dict[str, str]) -> Entry:
         raise InputError(
             f"{where}: there is no file {name}. Relative paths start at {manifest.parent}."
         )
-    labels = {column: cell for column, cell in cells.items() if column != "path"}
-    return Entry(ImageFile(name, str(file)), **labels)
+    labels = {key: unicodedata.normalize("NFC", cells[key]) for key in cells.keys() - {"path"}}
+    entry = Entry(ImageFile(name, str(file)), **labels)
+    if not (entry.palm or (entry.person and entry.hand)):
+        raise InputError(f"{where} needs both a person and a hand. Fill them in.")
+    return entry
+
+
+def _check_spelling(path: Path, entries: list[Entry]) -> None:
+    """A slip of the keyboard would split a palm or a band in two."""
+    for field in ("palm", "person", "band"):
+        spellings: dict[str, str] = {}
+        for label in sorted({getattr(entry, field) for entry in entries}):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if spellings.setdefault(plain, label) != label:
+                raise InputError(
+                    f"{path} has the {field}s {spellings[plain]!r} and {label!r}. "
+                    "Spell them alike if they are one, and further apart if not."
+                )
 
 
 def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:

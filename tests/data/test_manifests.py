@@ -20,6 +20,7 @@ FORMS = {
     "title": "Palms of 2024, final\n\n" + CSV,
     "backslashes": CSV.replace("/", "\\"),
     "other columns": CSV.replace("\n", ",notes\n"),
+    "an empty column": CSV.replace("palm", "palm,session"),
     "no header": CSV.removeprefix("path,palm\n"),
     "list": LIST,
     "list with a header": "path label\r\n" + LIST.replace("png ", "png\t"),
@@ -35,6 +36,11 @@ def test_ordinary_manifests(source, form):
     found = labels(source.add(*NAMES), FORMS[form])
     assert found.palm.values.tolist() == ["007", "007", "NA"]
     assert found.file.values.ravel().tolist() == NAMES
+
+
+def test_accents_are_one_label_however_they_are_encoded(source):
+    found = labels(source.add("a.png", "b.png"), "a.png Jose\u0301\nb.png Jos\u00e9\n")
+    assert found.palm.values.tolist() == ["José", "José"]
 
 
 def test_bands_sessions_and_persons(source):
@@ -65,6 +71,8 @@ def test_bands_sessions_and_persons(source):
         ("path,palm,person\na.png,left,ann\nb.png,left,bob\n", "both ann and bob"),
         ("path,palm,session\na.png,1,01/02/2024\n", "no clear place in time"),
         ("path,palm,band\na.png,1,R\nb.png,1,R\nc.png,1,G\n", "Add a shot column"),
+        ("path,palm,session\na.png,1,day1\nb.png,1,week1\n", "no clear place in time"),
+        ("path,palm\na.png,Ann\nb.png,ann\n", "palms 'Ann' and 'ann'"),
         ("a.png 1\nb.png\n", "line 2 is not `path label`"),
         ("path,palm\na.png,é".encode("cp1252"), "not UTF-8"),
     ],
