@@ -92,7 +92,7 @@ class OrdinalCode(Code):
 
 
 class RLOC(Code):
-    """Jia et al. (2008): the orientation of the least line sum, sought in a cell's neighbours too."""
+    """Jia et al. (2008): the orientation of the least line sum, matched pixel to area."""
 
     kernel = staticmethod(matching.pixel_to_area)
 

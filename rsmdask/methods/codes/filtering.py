@@ -24,7 +24,7 @@ _TOGETHER = 6  # filters that share each load of pixels
 class Bank(NamedTuple):
     """Filters as a list of the taps that any of them uses."""
 
-    count: int
+    filters: int
     source: np.ndarray  # (padded row or col,) its place in the ROI, which is mirrored at the border
     taps: np.ndarray  # (tap,) offsets into the padded ROI, laid out (row, col % 4, col // 4)
     weights: np.ndarray  # (group, filter, tap)
@@ -43,10 +43,10 @@ class Bank(NamedTuple):
         return cls(count, source.astype(np.uintp), taps, grouped)
 
     def respond(self, images: np.ndarray) -> np.ndarray:
-        """From (sample, row, col) ROIs to (sample, filter, 32, 32), up to a scale for each sample."""
+        """From (sample, row, col) ROIs to (sample, filter, 32, 32), each on a scale of its own."""
         responses = simd.aligned_zeros(len(images), len(self.weights) * _TOGETHER, CELLS, CELLS)
         _correlate(_levelled(resize(images, ROI, ROI)), *self[1:], responses)
-        return responses[:, : self.count]
+        return responses[:, : self.filters]
 
 
 def whole_weights(filters: np.ndarray) -> np.ndarray:

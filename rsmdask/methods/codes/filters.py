@@ -38,7 +38,7 @@ def parts(bank: np.ndarray) -> np.ndarray:
 
 
 def half_gabors(overlap: float = 2.0) -> np.ndarray:
-    """Real Gabor filters cut ``overlap`` pixels past the centre: six one way, then six the other."""
+    """Real Gabor filters cut ``overlap`` pixels past the centre: six on each side."""
     whole, along = circular_gabors(ANGLES).real, _axes(ANGLES)[1].round(9)
     return np.concatenate([whole * (along >= -overlap), whole * (along <= overlap)])
 

@@ -8,11 +8,15 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from rsmdask.methods import simd
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+
+intrinsic: Any = extending.intrinsic  # its own type hints do not describe a compiled call
 
 
 class Lanes(types.Type):
@@ -34,10 +38,8 @@ _WORDS, _FLOATS = Lanes(types.uint64), Lanes(types.float32)
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     if kind == lanes:
         return value
-    blank = context.get_value_type(lanes)(ir.Undefined)
     scalar = context.cast(builder, value, kind, lanes.dtype)
-    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
+    return simd.spread(builder, scalar, context.get_value_type(lanes))
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -47,13 +49,13 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         for place, kind in zip(cgutils.unpack_tuple(builder, args[1]), index, strict=True)
     ]
     view = context.make_array(array)(context, builder, args[0])
-    start = cgutils.get_item_pointer(context, builder, array, view, [*places, places[0].type(0)])
+    start = cgutils.get_item_pointer(context, builder, array, view, places)
     return builder.bitcast(start, context.get_value_type(Lanes(array.dtype)).as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """``array[*index, :LANES]``."""
+    """The `LANES` values that start at ``array[index]``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, args), align=1)
@@ -63,7 +65,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """``array[*index, :LANES] = lanes``."""
+    """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args), align=1)

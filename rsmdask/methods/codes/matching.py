@@ -41,16 +41,16 @@ def pack(planes: np.ndarray) -> np.ndarray:
 def match(kernel: Callable, probes: np.ndarray, gallery: np.ndarray, shift: int) -> np.ndarray:
     """(probe, sample) similarities by one of the kernels below, over shifts of up to ``shift``."""
     count, planes = -(-len(gallery) // LANES), gallery.shape[1]
-    tiles = simd.aligned_zeros(count, _WORDS, planes, 2 * LANES).view(np.uint64)
+    tiles = simd.aligned_zeros(count, planes, _WORDS, 2 * LANES).view(np.uint64)
     for lane in range(LANES):
         samples = gallery[lane::LANES]
-        tiles[: len(samples), :, :, lane] = samples.mT
+        tiles[: len(samples), :, :, lane] = samples
     # A last plane of ones is shifted with the others, and so marks the overlap.
     marked = np.full((len(probes), planes + 1, _WORDS), ~np.uint64(0))
     marked[:, :planes] = probes
-    scores = np.empty((len(probes), count, LANES), np.float32)
-    kernel(marked.view(np.uint32), tiles, shift, scores)
-    return scores.reshape(len(probes), count * LANES)[:, : len(gallery)]
+    scores = np.empty((len(probes), count * LANES), np.float32)
+    kernel(marked.view(np.uint32), tiles.reshape(count, planes, _WORDS * LANES), shift, scores)
+    return scores[:, : len(gallery)]
 
 
 @compiled
@@ -64,9 +64,9 @@ def _shift(rows: np.ndarray, shift: int, shifted: np.ndarray) -> None:
             for plane in range(len(rows)):
                 moved = np.uint64(rows[plane, row]) << np.uint64(across) >> np.uint64(shift)
                 moved &= np.uint64(0xFFFFFFFF)
-                shifted[at, plane] |= moved
+                shifted[plane, at] |= moved
                 if at:
-                    shifted[at - 1, plane] |= moved << np.uint64(CELLS)
+                    shifted[plane, at - 1] |= moved << np.uint64(CELLS)
 
 
 @inlined
@@ -74,7 +74,7 @@ def _best_shift(
     compare: Callable, probes: np.ndarray, tiles: np.ndarray, shift: int, scores: np.ndarray
 ) -> None:
     height = CELLS + 2 * shift
-    shifted = np.empty(((2 * shift + 1) * height, probes.shape[1]), np.uint64)
+    shifted = np.empty((probes.shape[1], (2 * shift + 1) * height), np.uint64)
     for probe in range(len(probes)):
         _shift(probes[probe], shift, shifted)
         for tile in range(len(tiles)):
@@ -84,7 +84,7 @@ def _best_shift(
                     cells = (CELLS - abs(across - shift)) * (CELLS - abs(down - shift))
                     start = np.uintp(across * height + down)
                     best = larger(best, compare(shifted, start, tiles, tile, cells))
-            store(scores, (probe, tile), best)
+            store(scores, (probe, tile * LANES), best)
 
 
 @inlined
@@ -94,15 +94,14 @@ def _row(start: Any, word: int) -> Any:
 
 @inlined
 def _hamming(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
-    planes = tiles.shape[2]
-    differing = zeros()
-    for word in range(_WORDS):
-        row = _row(start, word)
-        overlap = probe[row, np.uintp(planes)]
-        for plane in range(planes):
-            unlike = probe[row, plane] ^ load(tiles, (tile, word, plane))
-            differing = differing + count_ones(unlike & overlap)
-    return 1 - to_float(differing) / (planes * cells)
+    planes = tiles.shape[1]
+    even = odd = zeros()  # two sums, so that no addition waits for the last
+    for plane in range(planes):
+        for word in range(_WORDS):
+            row = _row(start, word)
+            unlike = probe[plane, row] ^ load(tiles, (tile, plane, word * LANES))
+            even, odd = odd + count_ones(unlike & probe[np.uintp(planes), row]), even
+    return 1 - to_float(even + odd) / (planes * cells)
 
 
 @inlined
@@ -111,11 +110,11 @@ def _fragile(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells:
     for word in range(_WORDS):
         row = _row(start, word)
         for plane in range(6):
-            ours, theirs = probe[row, 6 + plane], load(tiles, (tile, word, 6 + plane))
-            differing = probe[row, plane] ^ load(tiles, (tile, word, plane))
+            ours, theirs = probe[6 + plane, row], load(tiles, (tile, 6 + plane, word * LANES))
+            differing = probe[plane, row] ^ load(tiles, (tile, plane, word * LANES))
             stable = stable + count_ones(ours & theirs)
             agreeing = agreeing + count_ones(without(ours & theirs, differing))
-            unlike = unlike + count_ones((ours ^ theirs) & probe[row, 12])
+            unlike = unlike + count_ones((ours ^ theirs) & probe[12, row])
     bits = to_float(agreeing) / larger(to_float(stable), 1)
     return HAMMING_WEIGHT * bits + (1 - HAMMING_WEIGHT) * (1 - to_float(unlike) / (6 * cells))
 
@@ -127,8 +126,12 @@ def _pixel_to_area(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, 
         row = _row(start, word)
         ours_found = theirs_found = zeros()
         for plane in range(6):
-            ours_found = ours_found | probe[row, plane] & load(tiles, (tile, word, 6 + plane))
-            theirs_found = theirs_found | probe[row, 6 + plane] & load(tiles, (tile, word, plane))
+            ours_found = ours_found | probe[plane, row] & load(
+                tiles, (tile, 6 + plane, word * LANES)
+            )
+            theirs_found = theirs_found | probe[6 + plane, row] & load(
+                tiles, (tile, plane, word * LANES)
+            )
         forward, backward = forward + count_ones(ours_found), backward + count_ones(theirs_found)
     return larger(to_float(forward), to_float(backward)) / cells
 
@@ -140,7 +143,7 @@ def _shared(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: 
         row = _row(start, word)
         some = differing = zeros()
         for plane in range(6):
-            ours, theirs = probe[row, plane], load(tiles, (tile, word, plane))
+            ours, theirs = probe[plane, row], load(tiles, (tile, plane, word * LANES))
             some, differing = some | ours & theirs, differing | ours ^ theirs
         shared = shared + count_ones(some) + count_ones(without(some, differing))
     return to_float(shared) / (2 * cells)
@@ -150,9 +153,9 @@ def _shared(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: 
 def _apart(probe: np.ndarray, row: int, ours: int, tiles: np.ndarray, theirs: tuple) -> tuple:
     """The cells where two orientations are at least 1, 2 and 3 steps apart."""
     tile, word, plane = theirs
-    a = probe[row, ours] ^ load(tiles, (tile, word, plane))
-    b = probe[row, ours + 1] ^ load(tiles, (tile, word, plane + 1))
-    c = probe[row, ours + 2] ^ load(tiles, (tile, word, plane + 2))
+    a = probe[ours, row] ^ load(tiles, (tile, plane, word * LANES))
+    b = probe[ours + 1, row] ^ load(tiles, (tile, plane + 1, word * LANES))
+    c = probe[ours + 2, row] ^ load(tiles, (tile, plane + 2, word * LANES))
     return a | b | c, a & b | c & (a | b), a & b & c
 
 
@@ -178,7 +181,7 @@ def _angular(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells:
         # cell's two orientations differ, that match is never 3 steps apart.
         loses = without(near[0], crossed_near[0]) | without(near[1], crossed_near[1])
         wins = without(crossed_near[0], near[0]) | without(crossed_near[1], near[1])
-        overlap = probe[row, 6]
+        overlap = probe[6, row]
         one = one + count_ones(near[0] & crossed_near[0] & overlap)
         two = two + count_ones(near[1] & crossed_near[1] & overlap)
         one = one + count_ones((far[0] | loses) & (crossed_far[0] | wins) & overlap)
@@ -208,7 +211,7 @@ def pixel_to_area(probes: np.ndarray, tiles: np.ndarray, shift: int, scores: np.
 
 @compiled
 def shared_halves(probes: np.ndarray, tiles: np.ndarray, shift: int, scores: np.ndarray) -> None:
-    """A plane for each orientation, with one or two set in a cell: the share of halves in common."""
+    """A plane for each orientation, one or two set in a cell: the share of halves in common."""
     _best_shift(_shared, probes, tiles, shift, scores)
 
 

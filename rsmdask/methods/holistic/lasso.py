@@ -1,4 +1,4 @@
-"""The exact minimum of ``|probe - weights @ gallery|^2 / 2 + penalty * |weights|_1``, for many probes.
+"""The exact minimum of ``|probe - weights @ gallery|^2 / 2 + penalty * |weights|_1``.
 
 Palms are so alike that gradient methods take thousands of steps, while a solution uses few
 samples. So each round finds, by one matrix product for all open probes, the samples that would
@@ -20,6 +20,9 @@ _BATCH_ENTRIES = 1 << 23
 
 def solve(probes: np.ndarray, gallery: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
     """The (probe, place) samples of each fit and their weights, then zeros. Vectors are unit."""
+    distinct = _first_copies(gallery)  # or rounding would choose among equal samples
+    if len(distinct) < len(gallery):
+        gallery = gallery[distinct]
     samples = np.zeros((len(probes), MOST_SAMPLES), np.intp)
     weights = np.zeros(samples.shape)
     residuals = probes.copy()
@@ -28,15 +31,17 @@ def solve(probes: np.ndarray, gallery: np.ndarray, penalty: float) -> tuple[np.n
     for _ in range(_MOST_ROUNDS):
         if not len(waiting):
             break
-        waiting = np.concatenate(
-            [
-                _improve(
-                    some, residuals[some] @ gallery.T, gallery, penalty, samples, weights, residuals
-                )
-                for some in np.split(waiting, range(batch, len(waiting), batch))
-            ]
-        )
-    return samples, weights
+        moved = []
+        for some in np.split(waiting, range(batch, len(waiting), batch)):
+            products = residuals[some] @ gallery.T
+            moved.append(_improve(some, products, gallery, penalty, samples, weights, residuals))
+        waiting = np.concatenate(moved)
+    return distinct[samples], weights
+
+
+def _first_copies(vectors: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(vectors).view((np.void, vectors[0].nbytes))
+    return np.sort(np.unique(rows, return_index=True)[1])
 
 
 @compiled
@@ -53,7 +58,7 @@ def _improve(
     moved = np.zeros(len(probes), np.bool_)
     members = np.empty(MOST_SAMPLES, np.intp)
     for nth, probe in enumerate(probes):
-        correlation, used = correlations[nth], np.count_nonzero(weights[probe])
+        correlation, used = correlations[nth], int(np.count_nonzero(weights[probe]))
         count = _newcomers(correlation, penalty, members[used : used + _NEWCOMERS]) + used
         if count == used:
             continue
@@ -100,7 +105,7 @@ def _newcomers(correlation: np.ndarray, penalty: float, best: np.ndarray) -> int
 @compiled
 def _non_negative_minimum(gram: np.ndarray, gains: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Lawson and Hanson's method, from ``start``, where minus the gradient is ``gains``."""
-    weights, count = start.copy(), np.count_nonzero(start)
+    weights, count = start.copy(), int(np.count_nonzero(start))
     free = np.arange(len(start))  # the first `count` may be positive
     factor, factored = np.empty_like(gram), 0
     step = np.empty(len(start))

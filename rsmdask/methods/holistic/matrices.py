@@ -22,7 +22,7 @@ from rsmdask.methods.rsm.scatter import (
 class PCA2D(Holistic):
     """The leading ``components`` of the image covariance, applied to each row."""
 
-    components: int = 16
+    components: int = 24
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         return Projection.of(prepared, principal_axes(prepared)[:, : self.components])
@@ -43,8 +43,8 @@ class LDA2D(Holistic):
 class LPP2D(Holistic):
     """Hu et al. (2007): the ``components`` that keep each image nearest its ``neighbours``."""
 
-    components: int = 16
-    neighbours: int = 5
+    components: int = 12
+    neighbours: int = 1
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         axes = principal_axes(prepared)

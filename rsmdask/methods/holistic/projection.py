@@ -11,7 +11,9 @@ from rsmdask.errors import InputError
 from rsmdask.imaging.resize import shrink
 from rsmdask.methods.contract import Matcher, Method
 
-_BLOCK = 1024  # samples taken to float64 at once
+LARGEST_SIZE = 128
+
+_BLOCK = 1024  # samples
 _ROUNDING = 1e-13  # of a squared length: a smaller squared distance is only rounding
 _FARTHEST = 1e30  # in gallery spreads; float32 scores would overflow near 1e38
 
@@ -29,6 +31,11 @@ class Holistic(Method):
                 raise InputError(f"{field.name} must be a whole number from 1 up, not {value!r}.")
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
+        if min(self.size, max(images.shape[1:])) > LARGEST_SIZE:
+            raise InputError(
+                f"size={self.size} is too large: the holistic methods take up to {LARGEST_SIZE} "
+                "pixels a side. The paper uses 32."
+            )
         return shrink(images, self.size)
 
 
@@ -52,11 +59,17 @@ class Projection(Matcher):
             raise InputError(
                 "Nothing in the enrolled images tells their palms apart. Enrol others."
             )
-        raw = cls(images.mean(axis=0, dtype=np.float64), vectors, by_column)
+        span = float(images.max()) - float(images.min())
+        raw = cls(images.mean(axis=0, dtype=np.float64), vectors / span, by_column)
         energy = sum(np.square(raw.encode(images[block])).sum() for block in blocks(len(images)))
-        return cls(raw.mean, vectors / np.sqrt(energy / len(images)), by_column)
+        return cls(raw.mean, raw.vectors / np.sqrt(energy / len(images)), by_column)
 
     def encode(self, prepared: np.ndarray) -> np.ndarray:
+        if prepared.shape[1:] != self.mean.shape:
+            raise InputError(
+                f"The method learnt from images of shape {self.mean.shape}, so it cannot take "
+                f"{prepared.shape[1:]}. Resize them alike."
+            )
         length, count = self.vectors.shape
         features = np.empty((len(prepared), self.mean.size // length * count))
         for block in blocks(len(prepared)):
@@ -96,5 +109,7 @@ def _finish(
             row[sample] = np.sqrt(squared) if squared > _ROUNDING * lengths else 0
 
 
-def blocks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK))
+def blocks(count: int, samples_each: int = 1) -> Iterator[slice]:
+    """Fixed slices of ``count`` samples, or palms, that are small enough to take to float64."""
+    step = max(1, _BLOCK // samples_each)
+    return (slice(start, start + step) for start in range(0, count, step))

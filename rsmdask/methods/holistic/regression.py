@@ -11,7 +11,7 @@ from rsmdask.compiled import compiled
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Matcher
 from rsmdask.methods.holistic import lasso
-from rsmdask.methods.holistic.projection import Holistic
+from rsmdask.methods.holistic.projection import Holistic, blocks
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE
 
 _ROUNDING = 1e-12  # a smaller squared residual is only rounding
@@ -21,6 +21,7 @@ _ROUNDING = 1e-12  # a smaller squared residual is only rounding
 class Regression(Holistic, Matcher):
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         vectors = prepared.reshape(len(prepared), -1).astype(np.float64)
+        vectors /= np.abs(vectors).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
         lengths = np.sqrt(np.vecdot(vectors, vectors))[:, None]
         return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
 
@@ -43,7 +44,7 @@ class LRC(Regression):
         scores = np.empty((len(probes), len(counts)), np.float32)
         for count in np.unique(counts):
             alike = np.flatnonzero(counts == count)
-            for some in np.array_split(alike, min(len(alike), -(-len(alike) * count // 1024))):
+            for some in (alike[block] for block in blocks(len(alike), count)):
                 bases = _orthonormal(gallery[order[starts[some, None] + np.arange(count)]])
                 along = bases.reshape(-1, gallery.shape[1]) @ probes.T
                 along = along.reshape(len(some), count, len(probes))
@@ -59,8 +60,8 @@ class SRC(Regression):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (isinstance(self.penalty, float | np.floating) and 0 < self.penalty < 1):
-            raise InputError(f"penalty must lie between 0 and 1, not {self.penalty!r}.")
+        if not (isinstance(self.penalty, float | np.floating) and 1e-6 <= self.penalty < 1):
+            raise InputError(f"penalty must lie between 1e-6 and 1, not {self.penalty!r}.")
 
     def score_palms(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> np.ndarray:
         squares = np.ones((len(probes), palms.max() + 1))

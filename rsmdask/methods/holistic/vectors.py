@@ -16,7 +16,7 @@ LARGEST_PROBLEM = 4096  # the side of the covariance or Gram matrix, whichever i
 class PCA(Holistic):
     """The leading principal ``components``."""
 
-    components: int = 200
+    components: int = 400
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         return Projection.of(prepared, _principal_components(prepared, self.components))
@@ -26,7 +26,7 @@ class PCA(Holistic):
 class LDA(Holistic):
     """Fisher's directions among the leading principal ``components``, each at unit length."""
 
-    components: int = 200
+    components: int = 60
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         vectors = _principal_components(prepared, self.components)
