@@ -82,7 +82,8 @@ class _Studio:
             "palm": ("sample", names.repeat(self.samples)),
             "session": ("sample", np.tile(self.sessions + 1, palms)),
         }
-        return xr.Dataset(coords=coords, attrs={"source": f"synthetic palms, seed {self.seed}"})
+        attrs = {"source": f"synthetic palms, seed {self.seed}", "synthetic": 1}
+        return xr.Dataset(coords=coords, attrs=attrs)
 
     def images(self, indices: range, bands: Sequence[str]) -> np.ndarray:
         """(band, sample, row, col) for consecutive samples."""

@@ -34,6 +34,7 @@ class Band:
     starts: np.ndarray  # of each chunk, then the end
     chunks: list[Any]  # arrays, or references into ``tasks``
     tasks: dict[Any, Any]
+    is_synthetic: bool
     digests: np.ndarray = field(init=False)  # (sample, byte), set by `check_images`
 
     def content(self, samples: np.ndarray) -> str:
@@ -105,10 +106,13 @@ def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
 
     starts = np.r_[0 : len(images) : length, len(images)]
     if isinstance(images, np.ndarray):
-        return Band(name, labels, usable, blank, starts, np.split(images, starts[1:-1]), {})
-    delayed = images.rechunk((length, -1, -1)).to_delayed().ravel()
-    chunks = [TaskRef(chunk.key) for chunk in delayed]
-    return Band(name, labels, usable, blank, starts, chunks, dict(delayed[0].dask))
+        chunks, tasks = np.split(images, starts[1:-1]), {}
+    else:
+        delayed = images.rechunk((length, -1, -1)).to_delayed().ravel()
+        chunks, tasks = [TaskRef(chunk.key) for chunk in delayed], dict(delayed[0].dask)
+    return Band(
+        name, labels, usable, blank, starts, chunks, tasks, bool(dataset.attrs.get("synthetic"))
+    )
 
 
 def check_images(job: Job, bands: Sequence[Band]) -> None:

@@ -44,7 +44,7 @@ class Recipe:
         """N, m and L in the RSM family, on which no preparation depends; otherwise nothing."""
         method = self.method
         return (
-            dict(N=method.N, m=method.m, L=method.L) if isinstance(method, SubspaceMethod) else {}
+            {"N": method.N, "m": method.m, "L": method.L} if isinstance(method, SubspaceMethod) else {}
         )
 
     @cached_property

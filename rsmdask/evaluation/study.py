@@ -175,6 +175,7 @@ class Study:
             "parameters": json.dumps(given | vars(self), default=_plain),
             "protocol": self.protocol,
             "seed": self.seed,
+            "synthetic": int(bands[0].is_synthetic),
         }
 
 

@@ -25,7 +25,7 @@ _MOST_BLOCK_PROBES = 2000
 
 
 def folds(trial: Trial) -> list[Trial]:
-    """Halve each palm's samples if each half keeps two. Otherwise Sw would be zero: halve the palms."""
+    """Halve each palm's samples if each half keeps two; else, as Sw would be zero, the palms."""
     samples, palms = trial.split.training, trial.training_palms
     counts, places = np.bincount(palms), place_in_palm(palms)
     if counts.min() >= 4:
@@ -52,7 +52,7 @@ def chance_of_lead(gains: np.ndarray) -> float:
 
 @dataclass(eq=False)
 class Tuner:
-    """Keeps the method's N and m, unless a cell beats them beyond what many cells give by chance."""
+    """Keeps the method's N and m, unless a cell beats them by more than chance explains."""
 
     recipe: Recipe
     trial: Trial

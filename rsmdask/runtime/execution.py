@@ -37,7 +37,7 @@ class Backend(Protocol):
         """How many tasks can run at once."""
 
     def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: "Job") -> None:
-        """Call ``arrive(key, result)`` once for each of ``keys``, in this thread, as they finish."""
+        """Call ``arrive(key, result)`` in this thread as each of ``keys`` finishes."""
 
 
 class Threads:

@@ -48,6 +48,10 @@ def open_result(path: PathLike) -> "xr.Dataset":
     return _read_group(location)
 
 
+def is_result(location: Location) -> bool:
+    return bool(_journals(location)) or stores.read_root(location).kind in KINDS
+
+
 @dataclass(frozen=True)
 class ResultStore:
     """Where a run keeps its work. Any number of runs may share one."""

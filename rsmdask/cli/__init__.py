@@ -1,0 +1,47 @@
+"""The command line: parse, call the library, print. Commands import what they need when run."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import rsmdask
+from rsmdask.cli import data, info, studies
+from rsmdask.errors import RsmdaskError
+
+ERROR_STATUS = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (data.synth, data.ingest, info.info, studies.sweep, studies.evaluate):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rsmdask {rsmdask.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Palmprint and palm-vein identification by the Random Subspace Method, on Dask."""
+
+
+def main() -> None:
+    # SLURM and Kubernetes end a job with SIGTERM: stop as cleanly as for Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="rsmdask")
+    except (RsmdaskError, OSError, MemoryError) as error:
+        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        sys.exit(ERROR_STATUS)

@@ -1,0 +1,49 @@
+"""Options and output that the commands share."""
+
+import contextlib
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Workers = Annotated[
+    int | None,
+    typer.Option(metavar="K", help="Size of the local cluster. Default: one worker a core."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Use the cluster that this TOML file describes.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def running(
+    workers: int | None,
+    scheduler: str | None,
+    cluster: str | None,
+    *,
+    dashboard: bool = False,
+    profile: str | None = None,
+) -> contextlib.AbstractContextManager[None]:
+    """Send the library's work to the chosen cluster, and show its progress on stderr."""
+    from rsmdask.runtime.on_demand import on_cluster
+    from rsmdask.runtime.settings import choose_settings
+
+    settings = choose_settings(workers, scheduler, cluster)
+    return on_cluster(settings, show_dashboard=dashboard, profile=profile)
+
+
+def console() -> "Console":
+    """For results. Markup is off, so that users' text stays text."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))

@@ -1,0 +1,29 @@
+"""The command that describes a store."""
+
+from typing import Annotated
+
+import typer
+
+import rsmdask
+from rsmdask.cli.common import Json, print_json
+from rsmdask.cli.data import print_dataset
+from rsmdask.cli.studies import print_result
+
+
+def info(
+    store: Annotated[str, typer.Argument(help="A data set or a result.")],
+    verify: Annotated[bool, typer.Option(help="Read every image and check its checksum.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Describe a store, and check that it is whole."""
+    from rsmdask.data.dataset import describe
+    from rsmdask.storage.location import Location
+    from rsmdask.storage.results import is_result
+
+    if is_result(Location.of(store)):
+        print_result(rsmdask.open_result(store), as_json)
+        return
+    dataset = rsmdask.open_dataset(store)
+    if verify:
+        dataset.image.max().compute()
+    (print_json if as_json else print_dataset)(describe(dataset))

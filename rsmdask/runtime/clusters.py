@@ -1,0 +1,210 @@
+"""The one place that starts or joins a cluster. Nothing listens beyond loopback unless asked."""
+
+import contextlib
+import getpass
+import logging
+import signal
+import socket
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dask.config
+import dask.system
+from dask.utils import parse_timedelta
+from distributed import Client, LocalCluster, Security, WorkerPlugin, performance_report
+from distributed.versions import VersionMismatchWarning
+
+from rsmdask.errors import ClusterError, InputError
+from rsmdask.marker import MARKER
+from rsmdask.runtime import dashboard
+from rsmdask.runtime.fleet import Fleet
+from rsmdask.runtime.remote import Remote, default_wait
+from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
+from rsmdask.storage.artifacts import write_artifact
+
+_CONNECT_SECONDS = 10
+_CONFIG = {
+    # Any task can run anywhere: hand each to the first free worker, not to the one with its inputs.
+    "distributed.scheduler.rootish-taskgroup": 100,
+    "distributed.scheduler.rootish-taskgroup-dependencies": 10**9,
+    "distributed.scheduler.work-stealing-interval": "100ms",
+    "distributed.worker.profile.interval": "100ms",
+}
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def open_cluster(
+    settings: Settings, *, show_dashboard: bool, profile: str | None = None
+) -> Iterator[Remote]:
+    """A backend on the cluster that ``settings`` describe; ``profile`` gets Dask's own report."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(dask.config.set(_CONFIG))
+        stack.enter_context(_quiet_dask())
+        fleet = None
+        if isinstance(settings, Existing):
+            client = stack.enter_context(_join(settings))
+        elif isinstance(settings, Local):
+            client = _start_local(stack, settings, show_dashboard)
+        else:
+            client, fleet = _start_launched(stack, settings)
+        remote = Remote(
+            client, parse_timedelta(settings.wait) if settings.wait else default_wait(), fleet
+        )
+        if show_dashboard:
+            _announce(client, tunnel=fleet is not None)
+        if profile:
+            stack.enter_context(_performance_report(profile))
+        yield remote
+
+
+def expected_slots(settings: Settings) -> int:
+    """How many tasks that cluster would run at once. Nothing is started."""
+    if isinstance(settings, Existing):
+        with _quiet_dask(), _join(settings) as client:
+            return max(1, sum(client.nthreads().values()))
+    if isinstance(settings, Local):
+        return settings.workers or dask.system.CPU_COUNT
+    launches = (
+        len(settings.hosts)
+        if isinstance(settings, Ssh)
+        else max(1, settings.jobs, settings.max_jobs)
+    )
+    return launches * settings.cores
+
+
+def _start_local(stack: contextlib.ExitStack, settings: Local, show_dashboard: bool) -> Client:
+    with _children_ignoring_interrupts():
+        cluster = LocalCluster(
+            n_workers=expected_slots(settings),
+            threads_per_worker=1,
+            memory_limit=settings.memory,
+            host="127.0.0.1",
+            protocol="tcp",
+            dashboard_address=_private_dashboard(stack),
+            scheduler_kwargs={"dashboard": show_dashboard},
+            silence_logs=logging.CRITICAL,
+        )
+    client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=True))
+    client.register_plugin(_IgnoreInterrupts())
+    return client
+
+
+def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Fleet]:
+    try:
+        security = Security.temporary() if settings.tls else None
+        if isinstance(settings, Slurm):
+            from rsmdask.runtime.slurm import SlurmFleet as Kind
+        else:
+            from rsmdask.runtime.ssh import SshFleet as Kind  # type: ignore[assignment]
+    except ImportError as error:
+        raise InputError(
+            "This cluster needs the cluster extra: pip install '.[cluster]'"
+        ) from error
+    try:
+        cluster = LocalCluster(
+            n_workers=0,
+            host=settings.host,
+            scheduler_port=settings.port,
+            protocol="tls" if security else "tcp",
+            security=security,
+            dashboard_address=_private_dashboard(stack),
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise ClusterError(
+            f"The scheduler cannot listen on {settings.host}: {error.__cause__}. "
+            "Check host and port in the cluster file."
+        ) from error
+    client = stack.enter_context(Client(stack.enter_context(cluster)))
+    fleet = Kind(settings, cluster.scheduler_address, security)  # type: ignore[arg-type]
+    stack.callback(fleet.close)
+    return client, fleet
+
+
+def _private_dashboard(stack: contextlib.ExitStack) -> str:
+    """A free loopback address, whose panes no other web page in the user's browser can read."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    setting = "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin"
+    stack.enter_context(dask.config.set({setting: [f"127.0.0.1:{port}", f"localhost:{port}"]}))
+    return f"127.0.0.1:{port}"
+
+
+def _join(settings: Existing) -> Client:
+    files = {
+        "tls_ca_file": settings.tls_ca_file,
+        "tls_client_cert": settings.tls_cert,
+        "tls_client_key": settings.tls_key,
+    }
+    given: dict[str, Any] = {
+        role: str(Path(file).expanduser()) for role, file in files.items() if file
+    }
+    try:
+        security = Security(require_encryption=True, **given) if given else None
+        return Client(settings.address, timeout=_CONNECT_SECONDS, security=security)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = " ".join(str(error.__cause__ or error).split()[:40]).rpartition(">: ")[2]
+        keys = " and the TLS files" if given or settings.address.startswith("tls") else ""
+        raise ClusterError(
+            f"Cannot reach the scheduler at {settings.address}: {cause}. Check the address{keys}."
+        ) from error
+
+
+def _announce(client: Client, *, tunnel: bool) -> None:
+    link = urlsplit(client.dashboard_link)
+    if not link.port:
+        return
+    # Dask names the scheduler's host, where a dashboard of ours does not listen.
+    site = f"http://127.0.0.1:{link.port}" if tunnel else f"{link.scheme}://{link.netloc}"
+    logger.info(f"Dashboard: {site}{dashboard.PATH} (Dask's own panes: {site}/status)")
+    if tunnel:
+        login = f"{getpass.getuser()}@{socket.gethostname()}"
+        logger.info(f"From your own machine: ssh -N -L {link.port}:127.0.0.1:{link.port} {login}")
+
+
+@contextlib.contextmanager
+def _performance_report(path: str) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.html")
+        with performance_report(str(report), mode="inline"):
+            yield
+        doctype, _, page = report.read_bytes().partition(b">")
+        write_artifact(path, doctype + f">\n<!-- {MARKER} -->".encode() + page)
+
+
+@contextlib.contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Faults reach the user as one ClusterError, not as Dask's pages of log."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio", "bokeh")]
+    levels = [each.level for each in loggers]
+    for each in loggers:
+        each.setLevel(logging.CRITICAL + 1)
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            yield
+    finally:
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
+
+
+@contextlib.contextmanager
+def _children_ignoring_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches the whole process group, but the client alone should act on it."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+class _IgnoreInterrupts(WorkerPlugin):
+    """The same, for workers that are restarted."""
+
+    def setup(self, worker: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
