@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from rsmdask.evaluation.evaluate import evaluate
     from rsmdask.evaluation.sweep import sweep
     from rsmdask.methods.classifier import RSMClassifier
+    from rsmdask.methods.contract import Matcher, Method
+    from rsmdask.report.page import write_report
     from rsmdask.storage.results import open_result
 
 __version__ = "0.1.0"
@@ -19,6 +21,8 @@ __version__ = "0.1.0"
 __all__ = [
     "DamagedStoreError",
     "InputError",
+    "Matcher",
+    "Method",
     "RSMClassifier",
     "RsmdaskError",
     "evaluate",
@@ -28,10 +32,13 @@ __all__ = [
     "open_result",
     "sweep",
     "synth",
+    "write_report",
 ]
 
 # Imported on first use, so that `rsmdask --help` and workers load only what they need.
 _HOMES = {
+    "Matcher": "methods.contract",
+    "Method": "methods.contract",
     "RSMClassifier": "methods.classifier",
     "evaluate": "evaluation.evaluate",
     "from_arrays": "data.dataset",
@@ -40,6 +47,7 @@ _HOMES = {
     "open_result": "storage.results",
     "sweep": "evaluation.sweep",
     "synth": "data.synthetic",
+    "write_report": "report.page",
 }
 
 

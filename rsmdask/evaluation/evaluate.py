@@ -13,13 +13,13 @@ from rsmdask.errors import InputError
 from rsmdask.evaluation import live, tuning
 from rsmdask.evaluation.inputs import Band, bands_of, check_images
 from rsmdask.evaluation.ledger import Ledger
+from rsmdask.evaluation.own_methods import load_recipes
 from rsmdask.evaluation.protocols import Split
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.runs import Run
 from rsmdask.evaluation.study import (
     Study,
     Trial,
-    make_recipes,
     probes_among,
     usable_in_all,
     warn_of_leaks,
@@ -54,6 +54,7 @@ def evaluate(
     tune: bool = False,
     fuse: bool = False,
     fit_on: xr.Dataset | None = None,
+    keep_scores: bool = False,
     out: PathLike | None = None,
     **options: Any,
 ) -> xr.Dataset:
@@ -62,7 +63,8 @@ def evaluate(
     ``N``, ``m``, ``L``, ``size`` and ``options`` go to the methods that have them, whose own
     defaults hold otherwise: 8, 10, 500 and 32 for ``rsm``. ``tune`` chooses N and m on the training
     samples, ``fuse`` makes one decision from all bands, and ``fit_on`` is another data set to learn
-    from. With ``out``, work is stored there as it finishes, and work already there is reused.
+    from. ``keep_scores`` adds every (probe, palm) score of the first repeat, for export. With
+    ``out``, work is stored there as it finishes, and work already there is reused.
 
     >>> import rsmdask
     >>> table = evaluate(rsmdask.synth(palms=12, samples=4), L=20, repeats=2)
@@ -71,12 +73,14 @@ def evaluate(
     """
     study = Study.of(train, repeats, seed, protocol, drop_short)
     options |= {"N": N, "m": m, "L": L, "size": size, "equalize": equalize}
-    recipes = make_recipes([methods] if isinstance(methods, str | Method) else methods, options)
+    recipes = load_recipes([methods] if isinstance(methods, str | Method) else methods, options)
     bands = bands_of(dataset, band)
     teachers = _teachers(bands, fit_on, study)
     groups = [bands] if fuse else [[one] for one in bands]
     _check(recipes, teachers, study, tune=tune, fuse=fuse)
     runs = _runs(recipes, groups, teachers, study)
+    for (*_, repeat), run in runs.items():
+        run.keeps_scores |= bool(keep_scores) and repeat == 0
     tuners = _tuners(runs.values(), study) if tune else {}
     ledger = Ledger(out, "evaluation")
 
@@ -96,7 +100,7 @@ def evaluate(
     _check_leaks({trial for run in runs.values() for trial in run.trials})
 
     parameters = {"methods": list(recipes), "band": [one.name for one in bands], **options}
-    parameters |= {"tune": tune, "fuse": fuse}
+    parameters |= {"tune": tune, "fuse": fuse, "keep_scores": keep_scores}
     if fit_on is not None:
         parameters["fit_on"] = study.attrs(list(teachers.values()), {})["data_hash"]
     attrs = study.attrs(bands, parameters) | identity("evaluation")
@@ -202,7 +206,7 @@ def _identify(
         run.sizes = [tuner.choice() if tuner else run.recipe.sizes for tuner in tuned]
     stored = ledger.stored(run.key for run in runs)
     for run in runs:
-        run.outcomes = dict(stored[run.key])
+        run.reuse(stored[run.key])
     graph = Graph()
     outputs = [output for run in runs for output in run.outputs(graph, ledger)]
     if reused := 1 - len(outputs) / sum(len(run.blocks) for run in runs):

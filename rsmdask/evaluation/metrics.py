@@ -1,10 +1,23 @@
-"""The field's figures, from the outcomes of a trial's blocks."""
+"""The field's figures, from the outcomes of a run's blocks. A score at a threshold is a match."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from rsmdask.storage.results import Piece
+
+EXACT_IMPOSTORS = 4096  # of each block, the highest
+_STRATUM = 0.002  # below them, a score stands for this share of those above it
+
+
+def _ten_a_decade(lowest: int) -> np.ndarray:
+    """Rounded, so that ``sel(fmr=0.001)`` finds its value."""
+    return np.array([float(f"{rate:.3g}") for rate in np.logspace(lowest, 0, 1 - 10 * lowest)])
+
+
+FMR, FPIR = _ten_a_decade(-6), _ten_a_decade(-4)
 
 
 def joined(blocks: Sequence[Piece], name: str) -> np.ndarray:
@@ -16,19 +29,80 @@ def cmc(ranks: np.ndarray, longest: int) -> np.ndarray:
     return np.bincount(ranks, minlength=longest + 1)[1 : longest + 1].cumsum() / len(ranks)
 
 
-def error_rates(blocks: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray]:
-    """FMR and FNMR at rising thresholds, where a score at the threshold is a match."""
-    genuine = np.sort(joined(blocks, "genuine"))
-    thresholds = np.r_[np.union1d(genuine, joined(blocks, "tail_scores")), np.inf]
-    matches = sum(
-        np.r_[0, block["tail_counts"]][np.searchsorted(-block["tail_scores"], -thresholds, "right")]
-        for block in blocks
-    )
-    with np.errstate(invalid="ignore"):  # a gallery of one palm has no impostors
-        return matches / matches[0], np.searchsorted(genuine, thresholds) / len(genuine)
+def condense(scores: np.ndarray, is_genuine: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
+    """A block's genuine scores, and a few thousand impostor scores that stand for them all.
+
+    Each is the median of a stratum of ranks, so a count of false matches is exact up to
+    `EXACT_IMPOSTORS`, and within 0.1% beyond.
+    """
+    genuine = scores[is_genuine]
+    ordered = scores.copy()
+    ordered[is_genuine] = -np.inf
+    ordered = ordered.reshape(-1)
+    ordered.sort()
+    edges = _strata(impostors := len(ordered) - len(genuine))
+    return {
+        f"{prefix}genuine": genuine,
+        f"{prefix}impostor_strata": ordered[-1 - (edges[:-1] + edges[1:] - 1) // 2],
+        f"{prefix}impostors": np.array(impostors),
+    }
 
 
-def equal_error_rate(fmr: np.ndarray, fnmr: np.ndarray) -> float:
-    """The mean of FMR and FNMR at the threshold where they are closest."""
-    closest = np.abs(fmr - fnmr).argmin()
-    return float(fmr[closest] + fnmr[closest]) / 2
+@lru_cache(maxsize=16)
+def _strata(count: int) -> np.ndarray:
+    """Edges among the ranks from 0, the highest score, to ``count``."""
+    edges = list(range(min(count, EXACT_IMPOSTORS) + 1))
+    while edges[-1] < count:
+        edges.append(min(count, edges[-1] + int(edges[-1] * _STRATUM)))
+    return np.array(edges)
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """Misses against false alarms, as the threshold moves."""
+
+    genuine: np.ndarray  # rising
+    impostor: np.ndarray  # rising
+    alarms: np.ndarray  # how many impostor scores each stands for with those after it; then 0
+
+    @classmethod
+    def of_blocks(cls, blocks: Sequence[Piece], prefix: str = "") -> "Tradeoff":
+        """Verification, from what `condense` kept."""
+        impostor = joined(blocks, f"{prefix}impostor_strata")
+        sizes = [np.diff(_strata(int(block[f"{prefix}impostors"]))) for block in blocks]
+        order = np.argsort(impostor)
+        alarms = np.r_[np.concatenate(sizes)[order][::-1].cumsum()[::-1], 0]
+        return cls(np.sort(joined(blocks, f"{prefix}genuine")), impostor[order], alarms)
+
+    @classmethod
+    def of_searches(
+        cls, genuine: np.ndarray, best_impostor: np.ndarray, is_right: np.ndarray
+    ) -> "Tradeoff":
+        """Open-set identification: each probe is searched with its palm enrolled, and without."""
+        strangers = np.sort(best_impostor[np.isfinite(best_impostor)])
+        found = np.sort(np.where(is_right, genuine, -np.inf))
+        return cls(found, strangers, np.arange(len(strangers), -1, -1))
+
+    def alarm_rates(self, thresholds: np.ndarray) -> np.ndarray:
+        """FMR or FPIR. A gallery of one palm has no impostors, and gives NaN."""
+        return self.alarms[np.searchsorted(self.impostor, thresholds)] / (self.alarms[0] or np.nan)
+
+    def miss_rates(self, thresholds: np.ndarray) -> np.ndarray:
+        """FNMR or FNIR."""
+        return np.searchsorted(self.genuine, thresholds) / len(self.genuine)
+
+    def equal_error_rate(self) -> float:
+        """The mean of the two rates at the score where they are closest."""
+        thresholds = np.sort(np.r_[self.genuine, self.impostor, np.inf])
+        alarms, misses = self.alarm_rates(thresholds), self.miss_rates(thresholds)
+        closest = np.abs(alarms - misses).argmin()
+        return float(alarms[closest] + misses[closest]) / 2
+
+    def misses_at(self, rates: np.ndarray) -> np.ndarray:
+        """The least miss rate within each alarm rate; NaN where that is less than one impostor."""
+        allowed = np.floor(rates * self.alarms[0] + 1e-9)
+        # The threshold lies just above the highest impostor score that must be refused.
+        refused = np.searchsorted(-self.alarms, -allowed)
+        highest = np.r_[-np.inf, self.impostor][refused]
+        misses = np.searchsorted(self.genuine, highest, "right") / len(self.genuine)
+        return np.where(allowed > 0, misses, np.nan)

@@ -1,115 +1,155 @@
 """What a worker keeps of a block of probes: a few numbers for each, and never all the scores."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.methods.contract import Matcher
+from rsmdask.evaluation import metrics
+from rsmdask.evaluation.own_methods import lent
+from rsmdask.evaluation.recipes import Recipe
+from rsmdask.evaluation.stopwatch import working_time
+from rsmdask.methods.contract import Decision, Matcher, best_per_palm
 from rsmdask.storage.results import Piece
 
 PLACES = 5  # leading vote counts kept for each probe
 
-_EXACT_TAIL = 512
-_TAIL_STEP = 1.005
+
+@dataclass(frozen=True)
+class Fitted:
+    """The recipe travels first: it tells a worker where to import a user's matcher from."""
+
+    recipe: Recipe
+    matcher: Matcher
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.matcher, Matcher):
+            name = type(self.recipe.method).__name__
+            raise InputError(f"{name}.fit must return an rsmdask.Matcher, such as self.")
+
+    def encode(self, prepared: np.ndarray) -> np.ndarray:
+        return self.matcher.encode(lent(self.recipe, prepared))
 
 
 @dataclass(frozen=True)
 class Enrolment:
     """A fitted method with one band's gallery."""
 
-    matcher: Matcher
+    fitted: Fitted
     templates: np.ndarray
     palms: np.ndarray
 
+    def search(self, prepared: np.ndarray) -> "Found":
+        recipe, matcher = self.fitted.recipe, self.fitted.matcher
+        probes = self.fitted.encode(prepared)
+        gallery, palms = lent(recipe, self.templates), lent(recipe, self.palms)
+        if type(matcher).score_palms is Matcher.score_palms:
+            pairs = self._checked(matcher.score(probes, gallery), len(prepared), sample=len(palms))
+            scores = best_per_palm(pairs, self.palms)
+        else:
+            pairs, given = None, matcher.score_palms(probes, gallery, palms)
+            scores = self._checked(given, len(prepared), palm=int(self.palms.max()) + 1)
+        return Found(scores, pairs, matcher.decide(probes, gallery, palms))
+
+    def _checked(self, scores: np.ndarray, probes: int, **columns: int) -> np.ndarray:
+        scores, name = np.asarray(scores), type(self.fitted.matcher).__name__
+        if scores.shape != (shape := (probes, *columns.values())):
+            wanted = f"(probe, {min(columns)}) = {shape}"
+            raise InputError(f"{name} gave scores of shape {scores.shape}, not {wanted}.")
+        if scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
+            raise InputError(f"{name} gave NaN, infinite or complex scores. Give real numbers.")
+        return scores.astype(np.result_type(scores.dtype, np.float32), copy=False)
+
+
+@dataclass(frozen=True)
+class Found:
+    scores: np.ndarray  # (probe, palm)
+    pairs: np.ndarray | None  # (probe, sample), unless the method scores whole palms
+    decision: Decision | None
+
 
 def identify(
-    enrolments: Sequence[Enrolment], probes: Sequence[np.ndarray], truth: np.ndarray
+    enrolments: Sequence[Enrolment],
+    probes: Sequence[np.ndarray],
+    truth: np.ndarray,
+    seconds_to_prepare: Sequence[float],
+    keep_scores: bool,
 ) -> Piece:
-    """Identify prepared probes. Several bands are fused: their votes added, their scores averaged."""
-    started = time.thread_time()
-    all_scores, decisions = [], []
-    for enrolment, prepared in zip(enrolments, probes, strict=True):
-        matcher, gallery = enrolment.matcher, (enrolment.templates, enrolment.palms)
-        templates = matcher.encode(prepared)
-        all_scores.append(_checked(matcher.score_palms(templates, *gallery), len(truth), enrolment))
-        decisions.append(matcher.decide(templates, *gallery))
-    scores = all_scores[0] if len(all_scores) == 1 else np.mean(all_scores, axis=0)
+    """Identify prepared probes. Several bands are fused: votes added, scores averaged."""
+    started = working_time()
+    found = [one.search(images) for one, images in zip(enrolments, probes, strict=True)]
+    seconds = working_time() - started + sum(seconds_to_prepare) * len(truth)
+    scores = _mean([band.scores for band in found])
+    decision = _fused([band.decision for band in found if band.decision is not None], scores, truth)
+    outcome = {"seconds": np.array(seconds), **_ranking(scores, decision, truth)}
+    outcome["one_to_one"] = np.array(enrolments[0].fitted.matcher.is_one_to_one)
 
-    cast = [decision for decision in decisions if decision is not None]
-    if not cast:
-        votes, winners = None, _best(scores, truth)
-    elif len(cast) == 1:
-        winners, votes = cast[0]
-    else:
-        votes = sum(decision.votes.astype(np.int32) for decision in cast)
-        winners = _best(np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf), truth)
-    seconds = np.array(time.thread_time() - started)
-    return {
-        "seconds": seconds,
-        **_ranking(scores, votes, winners, truth),
-        **_verification(scores, truth),
-    }
+    is_own = truth[:, None] == np.arange(scores.shape[1])
+    outcome |= metrics.condense(scores, is_own)
+    outcome["best_impostor"] = np.where(is_own, -np.inf, scores).max(axis=1)
+    if pairs := [band.pairs for band in found if band.pairs is not None]:
+        outcome |= metrics.condense(_mean(pairs), truth[:, None] == enrolments[0].palms, "pair_")
+    return outcome | {"scores": scores} if keep_scores else outcome
 
 
-def _checked(scores: np.ndarray, probes: int, enrolment: Enrolment) -> np.ndarray:
-    scores, name = np.asarray(scores), type(enrolment.matcher).__name__
-    if scores.shape != (shape := (probes, int(enrolment.palms.max()) + 1)):
-        raise InputError(
-            f"{name} gave scores of shape {scores.shape}, not (probe, palm) = {shape}."
-        )
-    if not np.isfinite(scores).all():
-        raise InputError(f"{name} gave NaN or infinite scores.")
-    return scores.astype(np.result_type(scores.dtype, np.float32), copy=False)
+def time_preparation(recipe: Recipe, images: np.ndarray) -> float:
+    """Seconds for each image, once the method has built or loaded what it needs."""
+    recipe.prepare(images[:1])
+    started = working_time()
+    recipe.prepare(images)
+    return (working_time() - started) / len(images)
+
+
+def _mean(bands: list[np.ndarray]) -> np.ndarray:
+    return bands[0] if len(bands) == 1 else np.mean(bands, axis=0)
+
+
+def _fused(cast: list[Decision], scores: np.ndarray, truth: np.ndarray) -> Decision | None:
+    """The most votes win, and of tied palms the best score."""
+    if len(cast) < 2:
+        return next(iter(cast), None)
+    votes = np.sum([decision.votes for decision in cast], axis=0, dtype=np.int32)
+    leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
+    return Decision(_best(leading, truth), votes)
 
 
 def _best(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The palm of highest score. A tie counts against the probe."""
-    probes = np.arange(len(truth))
-    rivals = scores.copy()
-    rivals[probes, truth] = -np.inf
-    best_rival = rivals.argmax(axis=1)
-    return np.where(scores[probes, truth] > rivals[probes, best_rival], truth, best_rival)
+    rival, score = _best_but(scores, truth)
+    return np.where(scores[np.arange(len(truth)), truth] > score, truth, rival)
+
+
+def _best_but(scores: np.ndarray, palms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each probe's best palm other than the one given, and its score."""
+    probes = np.arange(len(palms))
+    others = scores.astype(np.result_type(scores.dtype, np.float32), order="C")
+    others[probes, palms] = -np.inf
+    best = others.argmax(axis=1)
+    return best, others[probes, best]
 
 
 def _ranking(
-    scores: np.ndarray, votes: np.ndarray | None, winners: np.ndarray, truth: np.ndarray
-) -> Piece:
+    scores: np.ndarray, decision: Decision | None, truth: np.ndarray
+) -> dict[str, np.ndarray]:
     """The winner ranks first, and the other palms by score. A tie counts against the probe."""
     probes = np.arange(len(truth))
-    ahead = scores >= scores[probes, truth][:, None]
-    ahead[probes, winners] = True
-    ranking = {"predicted": winners, "rank": np.where(winners == truth, 1, ahead.sum(axis=1))}
-    rivals = (scores if votes is None else votes).astype(np.result_type(scores.dtype))
-    rivals[probes, winners] = -np.inf
-    runner_up = rivals.argmax(axis=1)
-    has_rival = rivals[probes, runner_up] > (-np.inf if votes is None else 0)
-    ranking["runner_up"] = np.where(has_rival, runner_up, -1)
-    if votes is not None:
-        padded = np.pad(votes.astype(np.int32), ((0, 0), (PLACES, 0)))
-        ranking["votes"] = np.sort(padded, axis=1)[:, : -PLACES - 1 : -1]
-        ranking["true_votes"] = votes[probes, truth].astype(np.int32)
-    return ranking
+    winners = _best(scores, truth) if decision is None else decision.winners
+    missed = np.flatnonzero(winners != truth)
+    ahead = scores[missed] >= scores[missed, truth[missed]][:, None]
+    ahead[np.arange(len(missed)), winners[missed]] = True
+    ranks = np.ones(len(truth), np.int32)
+    ranks[missed] = ahead.sum(axis=1)
 
-
-def _verification(scores: np.ndarray, truth: np.ndarray) -> Piece:
-    """Each probe's genuine and best impostor score, and the tail of all impostor scores.
-
-    The tail lists falling scores with the exact count at or above each: every one at first, then
-    in steps of half a percent of that count.
-    """
-    own = np.arange(len(truth)), truth
-    impostors = scores.copy()
-    impostors[own] = -np.inf
-    ordered = np.sort(impostors, axis=None)[len(truth) :]
-    steps = _EXACT_TAIL * _TAIL_STEP ** np.arange(np.log(len(ordered) + 1) / np.log(_TAIL_STEP))
-    ranks = np.r_[1:_EXACT_TAIL, steps, len(ordered)].astype(int)
-    tail = np.unique(ordered[-ranks[(ranks > 0) & (ranks <= len(ordered))]])[::-1]
-    return {
-        "genuine": scores[own],
-        "best_impostor": impostors.max(axis=1),
-        "tail_scores": tail,
-        "tail_counts": len(ordered) - np.searchsorted(ordered, tail),
+    runner_up, strength = _best_but(scores if decision is None else decision.votes, winners)
+    has_rival = strength > (-np.inf if decision is None else 0)
+    ranking = {
+        "predicted": winners.astype(np.int32),
+        "runner_up": np.where(has_rival, runner_up, -1).astype(np.int32),
+        "true_rank": ranks,
     }
+    if decision is not None:
+        padded = np.pad(decision.votes.astype(np.int32), ((0, 0), (PLACES, 0)))
+        ranking["votes"] = np.sort(padded, axis=1)[:, : -PLACES - 1 : -1].copy()
+        ranking["true_votes"] = decision.votes[probes, truth].astype(np.int32)
+    return ranking

@@ -8,17 +8,19 @@ import numpy as np
 from dask.task_spec import List, TaskRef
 
 from rsmdask.evaluation.ledger import Ledger
-from rsmdask.evaluation.outcomes import Enrolment, identify
+from rsmdask.evaluation.outcomes import Enrolment, Fitted, identify, time_preparation
+from rsmdask.evaluation.own_methods import lent
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.study import Trial, TrialInputs, even_blocks
-from rsmdask.methods.contract import Draw, Matcher
+from rsmdask.methods.contract import Draw
 from rsmdask.runtime.execution import Output
 from rsmdask.runtime.graph import Graph, digest
 from rsmdask.storage.results import Piece
 
 _MOST_BLOCK_PROBES = 1280
 _MOST_BLOCK_SCORES = 8 << 20
-_OUTCOMES_VERSION = 1
+_TIMED_PROBES = 32
+_OUTCOMES_VERSION = 2
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class Run:
     draw: Draw
     sizes: list[dict[str, int]] = field(default_factory=list)
     outcomes: dict[str, Piece] = field(default_factory=dict)
+    keeps_scores: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -41,10 +44,17 @@ class Run:
 
     @cached_property
     def blocks(self) -> dict[str, range]:
-        """Cut by the data alone, since BLAS would round a method's scores by the size of a block."""
+        """Cut by the data alone, since BLAS rounds a method's scores by the size of a block."""
         probes, gallery = len(self.trials[0].truth), len(self.trials[0].gallery_palms)
         most = max(1, min(_MOST_BLOCK_PROBES, _MOST_BLOCK_SCORES // gallery))
         return {f"{b.start}-{b.stop}": b for b in even_blocks(range(probes), -(-probes // most))}
+
+    def reuse(self, pieces: Mapping[str, Piece]) -> None:
+        self.outcomes = {
+            part: piece
+            for part, piece in pieces.items()
+            if "scores" in piece or not self.keeps_scores
+        }
 
     def finished_blocks(self) -> list[Piece] | None:
         """The outcome of every block in order, once all are there."""
@@ -60,9 +70,9 @@ class Run:
                 enrolments = List(*map(self._enrolment, inputs, self.sizes))
                 probes = List(*(band.probes(block) for band in inputs))
                 truth = self.trials[0].truth[block]
-                task = graph.add(
-                    "identify-probes", (self.key, part), identify, enrolments, probes, truth
-                )
+                given = (enrolments, probes, truth, List(*map(_timing, inputs)), self.keeps_scores)
+                content = (self.key, part, self.keeps_scores)
+                task = graph.add("identify-probes", content, identify, *given)
                 keep = partial(self._keep, ledger, part)
                 outputs.append(Output(task, "Identify probes", keep, len(block)))
         return outputs
@@ -82,15 +92,23 @@ class Run:
         ledger.save(self.key, part, outcome)
 
 
+def _timing(inputs: TrialInputs) -> TaskRef:
+    """Images are prepared once for every run, so a few are prepared again to time it."""
+    graph, band = inputs.graph, inputs.trial.band
+    timed = (inputs.recipe, band.raw(graph, band.usable[:_TIMED_PROBES]))
+    return graph.add("time-preparation", timed, time_preparation, *timed)
+
+
 def _fit(
     recipe: Recipe,
     sizes: Mapping[str, int],
     images: np.ndarray,
     palms: np.ndarray,
     draw: tuple[int, int],
-) -> Matcher:
-    return recipe.sized(sizes).fit(images, palms, Draw(*draw))
+) -> Fitted:
+    matcher = recipe.sized(sizes).fit(lent(recipe, images), lent(recipe, palms), Draw(*draw))
+    return Fitted(recipe, matcher)
 
 
-def _enrol(matcher: Matcher, images: np.ndarray, palms: np.ndarray) -> Enrolment:
-    return Enrolment(matcher, matcher.encode(images), palms)
+def _enrol(fitted: Fitted, images: np.ndarray, palms: np.ndarray) -> Enrolment:
+    return Enrolment(fitted, fitted.encode(images), palms)

@@ -23,6 +23,9 @@ class Decision(NamedTuple):
 class Matcher(ABC):
     """A fitted method. Palms are numbered from 0, and every number is used."""
 
+    is_one_to_one: ClassVar[bool] = True
+    """Whether `score_palms` scores each palm with no regard to the other palms."""
+
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         """One template for each prepared image, (sample, ...)."""
         return prepared
