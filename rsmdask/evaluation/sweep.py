@@ -103,9 +103,7 @@ class Sweep:
         trials = [self._trials(band, train) for band in self.bands for train in study.train]
         self.ledger = Ledger(out, "sweep")
 
-        self.job = Job(
-            f"Sweep of {label}", picture=lambda: live.sweep_picture(self.result().accuracy)
-        )
+        self.job = Job(f"Sweep of {label}")
         check_images(self.job, self.bands)
         warn_of_leaks(trial for repeats in trials for trial in repeats)
         self.attrs = study.attrs(
@@ -113,6 +111,7 @@ class Sweep:
         )
         self.attrs |= {"method": label}
         self._lay_out_passes(trials)
+        self.job.picture = lambda: live.sweep_picture(self.result().accuracy)
 
     def run(self) -> xr.Dataset:
         graph = Graph()
