@@ -23,7 +23,7 @@ def save_sweep_figures(cube: "xr.Dataset", folder: PathLike) -> list[str]:
     """Accuracy against N, L and m, and the N x m heat map. Returns the files' paths."""
     check_sweep_figures(folder)
     paths = _paths(folder)
-    for path, plot in zip(paths, sweep_plots(cube), strict=True):
+    for path, plot in zip(paths, sweep_plots(cube).values(), strict=True):
         write_artifact(path, plot.render("png"))
     return paths
 

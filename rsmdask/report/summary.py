@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from rsmdask.evaluation.uncertainty import holm
 from rsmdask.report import reading
 from rsmdask.report.reading import number, over_repeats
-from rsmdask.report.tables import headline, main_table, notes
+from rsmdask.report.tables import QUOTED_FMR, QUOTED_FPIR, headline, main_table, notes
 from rsmdask.report.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_AVERAGED = ("errors", "probes", "enrolled_palms", "eer", "pair_eer", "seconds_per_probe")
 
 
 def summarise(result: xr.Dataset) -> dict[str, Any]:
@@ -34,7 +37,7 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
         "version": result.attrs["rsmdask_version"],
     }
     if kind == "evaluation":
-        return summary | {"rows": _evaluation_rows(result)}
+        return summary | {"fmr": QUOTED_FMR, "fpir": QUOTED_FPIR, "rows": _evaluation_rows(result)}
     grid = {axis: result[axis].values.tolist() for axis in ("N", "m", "L")}
     return summary | {"method": result.attrs["method"], "grid": grid, "rows": _sweep_rows(result)}
 
@@ -94,24 +97,43 @@ def _cell(part: xr.Dataset, where: dict[str, int]) -> dict[str, Any]:
 
 
 def _evaluation_rows(table: xr.Dataset) -> list[dict[str, Any]]:
-    accuracy, deviation = over_repeats(table.accuracy)
-    figures = {"accuracy": accuracy, "deviation": deviation}
-    figures |= {name: over_repeats(table[name])[0] for name in ("errors", "probes", "eer")}
-    axes = ("band", "train", "method")
-    columns = {
-        name: f.broadcast_like(accuracy).transpose(*axes).values for name, f in figures.items()
+    figures = {name: table[name] for name in ("accuracy", *_AVERAGED)} | {
+        "fnmr": table.fnmr.sel(fmr=QUOTED_FMR),
+        "fnir": table.fnir.sel(fpir=QUOTED_FPIR),
     }
-    sizes = {name: table[name].transpose(*axes, "repeat").values for name in ("N", "m", "L")}
-    finished = table.accuracy.count("repeat").transpose(*axes).values
-    rows = []
-    for place in np.ndindex(finished.shape):
-        band, train, method = (
-            table[a].values.tolist()[at] for a, at in zip(axes, place, strict=True)
-        )
-        row = {"method": method, "band": band, "train": train, "repeats": int(finished[place])}
-        row |= {name: number(values[place]) for name, values in columns.items()}
-        rows.append(row | {name: _chosen(values[place]) for name, values in sizes.items()})
+    means = {name: over_repeats(values)[0] for name, values in figures.items()}
+    means["deviation"] = over_repeats(table.accuracy)[1]
+
+    def by_row(values: xr.DataArray) -> np.ndarray:
+        whole = values.broadcast_like(means["accuracy"]).transpose("band", "train", "method", ...)
+        return whole.values.reshape(-1, *whole.shape[3:])
+
+    columns: dict[str, list[Any]] = {
+        name: by_row(table[name]).tolist() for name in ("method", "band", "train")
+    }
+    columns["repeats"] = by_row(table.accuracy.count("repeat")).tolist()
+    columns |= {name: list(map(number, by_row(mean))) for name, mean in means.items()}
+    for name in ("accuracy_interval", "eer_interval"):
+        columns[name] = [None if np.isnan(v).any() else v.tolist() for v in by_row(table[name])]
+    columns |= {name: list(map(_chosen, by_row(table[name]))) for name in ("N", "m", "L")}
+    columns["one_to_one"] = by_row(table.one_to_one.all("repeat")).tolist()
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    count = table.sizes["method"]
+    tests = by_row(table.p_value.sel(rival=table.method.values)).reshape(-1, count, count)
+    for at, p_values in enumerate(tests):
+        _test_against_best(rows[at * count : (at + 1) * count], p_values)
     return rows
+
+
+def _test_against_best(rows: list[dict[str, Any]], p_values: np.ndarray) -> None:
+    """The best is known only afterwards, so the correction is for every pair of methods."""
+    pairs = np.triu_indices(len(rows), 1)
+    corrected = np.full(p_values.shape, np.nan)
+    corrected[pairs] = corrected.T[pairs] = holm(p_values[pairs])
+    best = np.argmax([row["accuracy"] if row["accuracy_interval"] else -1 for row in rows])
+    for row, p_value in zip(rows, corrected[best], strict=True):
+        row["p_against_best"] = number(p_value)
 
 
 def _chosen(sizes: np.ndarray) -> int | list[int] | None:

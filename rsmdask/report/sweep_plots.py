@@ -23,7 +23,8 @@ _MOST_TICKS = 8
 _MOST_NUMBERED = 7  # cells on a side of a heat map
 
 
-def sweep_plots(cube: xr.Dataset) -> list[Plot]:
+def sweep_plots(cube: xr.Dataset) -> dict[str, Plot]:
+    """By name."""
     accuracy = cube.accuracy.sortby(list(AXES))
     fixed, synthetic = paper_cell(cube), is_synthetic(cube)
     plots = []
@@ -34,7 +35,8 @@ def sweep_plots(cube: xr.Dataset) -> list[Plot]:
         plots.append(Plot(name, f"Accuracy against {axis}", caption, draw, synthetic))
     caption = f"At L={fixed['L']}. The outlined cell, the best, was chosen on the probes."
     draw = partial(_draw_maps, accuracy.sel(L=fixed["L"]))
-    return [*plots, Plot(NAMES[-1], "Accuracy over N and m", caption, draw, synthetic)]
+    plots.append(Plot(NAMES[-1], "Accuracy over N and m", caption, draw, synthetic))
+    return {plot.name: plot for plot in plots}
 
 
 def spelled(cell: dict[str, int]) -> str:

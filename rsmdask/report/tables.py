@@ -1,10 +1,13 @@
 """A summary as tables and sentences, which the terminal, the page and LaTeX all show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rsmdask.report.drawing import SYNTHETIC
-from rsmdask.report.text import NOTHING, count, mean_and_deviation, percent, plural
+from rsmdask.report.text import NOTHING, count, interval, mean_and_deviation, percent, plural
+
+QUOTED_FMR = 0.001
+QUOTED_FPIR = 0.01
 
 Summary = dict[str, Any]
 
@@ -16,6 +19,9 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     names: int
+    caption: str = ""
+    places: dict[tuple[int, int], int] = field(default_factory=dict)
+    """1 for the best cells and 2 for the second best, by row and column."""
 
 
 def headline(summary: Summary) -> str:
@@ -41,6 +47,11 @@ def notes(summary: Summary) -> list[str]:
         )
     if summary["parameters"].get("tune"):
         lines.append("N and m were tuned on the training samples alone.")
+    if joint := {row["method"]: None for row in summary["rows"] if row.get("one_to_one") is False}:
+        lines.append(
+            f"The scores of {', '.join(joint)} depend on the whole gallery, "
+            "so the EER is not that of a one-to-one comparison."
+        )
     if failed := [f"{n:,} in {band}" for band, n in summary["failures"].items() if n]:
         lines.append(f"Failures to acquire, left out of these figures: {', '.join(failed)}.")
     if summary["unfinished"]:
@@ -62,9 +73,14 @@ def _sweep_table(summary: Summary) -> TextTable:
         for name, cell in cells.items():
             if cell:
                 sizes = [str(cell[axis]) for axis in summary["grid"]]
-                figures = _accuracy(cell | {"probes": row["probes"]}, summary)
+                figures = accuracy_and_errors(cell | {"probes": row["probes"]}, summary)
                 rows.append([row["band"], str(row["train"]), name, *sizes, *figures])
-    return TextTable(["band", "train", "cell", "N", "m", "L", "accuracy %", "errors"], rows, 3)
+    caption = "Rank-1 accuracy at the cell nearest to the paper's (fixed)"
+    caption += (
+        ", and at the best cell, which was chosen on the probes." if _has_choice(summary) else "."
+    )
+    header = ["band", "train", "cell", "N", "m", "L", "accuracy %", "errors"]
+    return TextTable(header, rows, 3, caption)
 
 
 def _evaluation_table(summary: Summary) -> TextTable:
@@ -72,16 +88,21 @@ def _evaluation_table(summary: Summary) -> TextTable:
     rows = [
         [
             *(str(row[name]) for name in ("method", "band", "train")),
-            *_accuracy(row, summary),
+            *accuracy_and_errors(row, summary),
+            interval(row["accuracy_interval"]),
             percent(row["eer"], 3),
-            *(_sizes(row[name]) for name in tuned),
+            *(chosen_sizes(row[name]) for name in tuned),
         ]
         for row in summary["rows"]
     ]
-    return TextTable(["method", "band", "train", "accuracy %", "errors", "EER %", *tuned], rows, 3)
+    return TextTable(
+        ["method", "band", "train", "accuracy %", "errors", "95% interval", "EER %", *tuned],
+        rows,
+        3,
+    )
 
 
-def _accuracy(row: dict[str, Any], summary: Summary) -> list[str]:
+def accuracy_and_errors(row: dict[str, Any], summary: Summary) -> list[str]:
     if not row["repeats"]:
         return ["unfinished", NOTHING]
     accuracy = mean_and_deviation(row["accuracy"], row["deviation"])
@@ -90,5 +111,5 @@ def _accuracy(row: dict[str, Any], summary: Summary) -> list[str]:
     return [accuracy, f"{count(row['errors'])} of {count(row['probes'])}"]
 
 
-def _sizes(chosen: int | list[int] | None) -> str:
+def chosen_sizes(chosen: int | list[int] | None) -> str:
     return ",".join(map(str, chosen)) if isinstance(chosen, list) else str(chosen or NOTHING)

@@ -17,6 +17,18 @@ def mean_and_deviation(mean: float | None, deviation: float | None) -> str:
     return percent(mean) + (f" ± {percent(deviation)}" if deviation else "")
 
 
+def interval(bounds: list[float] | None, digits: int = 2) -> str:
+    return " to ".join(percent(bound, digits) for bound in bounds) if bounds else NOTHING
+
+
+def chance(p_value: float | None) -> str:
+    return NOTHING if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def milliseconds(seconds: float | None) -> str:
+    return NOTHING if seconds is None else f"{1000 * seconds:.{3 if seconds < 0.001 else 2}f}"
+
+
 def count(mean: float | None) -> str:
     """A count, or with one decimal a mean of counts."""
     return NOTHING if mean is None else f"{mean:,.1f}".removesuffix(".0")

@@ -1,0 +1,69 @@
+"""CSV and LaTeX in which users' names stay text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rsmdask.marker import MARKER
+from rsmdask.report.tables import TextTable
+from rsmdask.report.text import printable
+
+# What a spreadsheet would run as a formula, or pandas would read as a missing value.
+_NOT_TEXT = re.compile(r"\s*[=+\-@'#].*|n/?a|nan|null|none|<na>|1\.#.*", re.IGNORECASE)
+_LATEX = str.maketrans(
+    {special: f"\\{special}" for special in "#$%&_{}"}
+    | {active: f"{{{active}}}" for active in "[]*"}  # they would join the \\ before them
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "-": "-{}",
+        "±": r"$\pm$",
+    }
+)
+_PLACES = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
+
+
+def csv_text(name: str) -> str:
+    """With an apostrophe before a name that a reader would take for something else."""
+    text = printable(name)
+    return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
+
+
+def as_csv(rows: Iterable[Iterable[Any]]) -> bytes:
+    """None and NaN are empty."""
+    content = io.StringIO()
+    csv.writer(content, lineterminator="\n").writerows(
+        [csv_text(v) if isinstance(v, str) else v if v == v else None for v in row] for row in rows
+    )
+    return content.getvalue().encode()
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"-\{\}(?!-)", "-", printable(text).translate(_LATEX))
+
+
+def as_latex(tables: Iterable[TextTable], notes: Sequence[str]) -> bytes:
+    """Floats that need no package. Each caption has the notes, since it may be copied alone."""
+    lines = [f"% {MARKER}"]
+    for table in tables:
+        columns = "l" * table.names + "r" * (len(table.header) - table.names)
+        lines += ["", r"\begin{table}[htbp]", r"\centering\footnotesize"]
+        lines += [rf"\caption{{{latex_text(' '.join([table.caption, *notes]))}}}"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+        lines += [" & ".join(map(latex_text, table.header)) + r" \\", r"\hline"]
+        for at, row in enumerate(table.rows):
+            cells = (
+                _PLACES.get(table.places.get((at, column), 0), "%s") % latex_text(cell)
+                for column, cell in enumerate(row)
+            )
+            lines.append(" & ".join(cells) + r" \\")
+        lines += [r"\hline", r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*lines, ""]).encode()

@@ -1,0 +1,71 @@
+"""The command and the call that would repeat a result."""
+
+import shlex
+from typing import Any
+
+from rsmdask.methods.registry import BUILT_IN
+from rsmdask.report.tables import Summary
+
+_COMMANDS = {"sweep": "sweep", "evaluation": "evaluate"}
+_FLAGS = {"N": "-N", "m": "-m", "L": "-L", "methods": "--method"}
+# Options of single methods, other than these, are set only from Python.
+_ON_THE_COMMAND_LINE = {
+    *("method", "methods", "N", "m", "L", "train", "repeats", "seed", "band", "size", "equalize"),
+    *("protocol", "drop_short", "tune", "fuse", "fit_on", "keep_scores", "lbp_radius", "filters"),
+}
+
+
+def shell_command(summary: Summary) -> str | None:
+    """None if a method was given as an object, or an option has no flag."""
+    keywords = _keywords(summary)
+    names = keywords.get("methods") or [keywords["method"]]
+    if keywords.keys() - _ON_THE_COMMAND_LINE or not all(map(_is_name, names)):
+        return None
+    words = ["rsmdask", _COMMANDS[summary["kind"]], "DATA.zarr", "OUT.zarr"]
+    for name, value in keywords.items():
+        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+        if isinstance(value, bool):
+            words.append(flag if value else f"--no-{name}")
+        elif name == "fit_on":
+            words += [flag, "OTHER.zarr"]
+        elif steps := _steps(value):
+            words += [flag, f"{steps[0]}:{steps[-1]}:{steps.step}"]
+        else:
+            words += [flag, ",".join(map(str, value)) if isinstance(value, list) else str(value)]
+    return shlex.join(words)
+
+
+def python_call(summary: Summary) -> str:
+    lines = ['rsmdask.open_dataset("DATA.zarr")']
+    for name, value in _keywords(summary).items():
+        if name == "fit_on":
+            text = 'rsmdask.open_dataset("OTHER.zarr")'
+        elif name == "methods":
+            text = f"[{', '.join(map(_method, value))}]"
+        else:
+            text = _method(value) if name == "method" else repr(_steps(value) or value)
+        lines.append(f"{name}={text}")
+    arguments = "".join(f"    {line},\n" for line in lines)
+    return f"rsmdask.{_COMMANDS[summary['kind']]}(\n{arguments})"
+
+
+def _keywords(summary: Summary) -> dict[str, Any]:
+    """Less the switches that are off, unless a method has that one on."""
+    given = summary["parameters"].items()
+    return {name: value for name, value in given if value is not False or name == "equalize"}
+
+
+def _is_name(method: str) -> bool:
+    return method in BUILT_IN or ":" in method
+
+
+def _method(label: str) -> str:
+    return repr(label) if _is_name(label) else f"<your {label} object>"
+
+
+def _steps(values: Any) -> range | None:
+    """The range that a long list of whole numbers is, if it is one."""
+    if isinstance(values, list) and len(values) > 3 and all(type(v) is int for v in values):
+        steps = range(values[0], values[-1] + 1, values[1] - values[0] or 1)
+        return steps if list(steps) == values else None
+    return None
