@@ -35,9 +35,10 @@ class Misses:
 
 def list_misses(table: xr.Dataset, *, pictured: bool) -> list[Misses]:
     """The probes that most repeats missed come first."""
-    cells = list(product(table.band.values, table.train.values, table.method.values))
+    axes = ("band", "train", "method")
+    cells = list(product(*(table[axis].values for axis in axes)))
     most = max(1, min(_MOST_PICTURED if pictured else _MOST_LISTED, _ROWS_ON_A_PAGE // len(cells)))
-    parts = (table.sel(band=band, train=train, method=method) for band, train, method in cells)
+    parts = (table.sel(dict(zip(axes, cell, strict=True))) for cell in cells)
     return [_misses(part, most) for part in parts if part.errors[0] > 0]
 
 

@@ -23,7 +23,7 @@ def score_files(table: xr.Dataset) -> Files:
     files: dict[str, Callable[[], bytes]] = {}
     methods, bands = (_file_names(table[axis].values.tolist()) for axis in ("method", "band"))
     for method, band, train in product(methods, bands, table.train.values):
-        cell = table.sel(method=method, band=band, train=train)
+        cell = table.sel({"method": method, "band": band, "train": train})
         if 0 not in cell.repeat or np.isnan((cell := cell.sel(repeat=0)).accuracy):
             continue
         writers: dict[str, Callable[[_Scores], Iterator[bytes]]] = {
