@@ -199,3 +199,5 @@ class SubspaceLBP(LBPTexture, HistogramSubspaces):
 @dataclass(frozen=True)
 class SubspaceBSIF(BSIFTexture, HistogramSubspaces):
     """RSM on block BSIF."""
+
+    m: int = 16
