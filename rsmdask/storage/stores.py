@@ -21,7 +21,13 @@ ROOT = "zarr.json"
 PLAIN_GROUP = b'{"zarr_format": 3, "node_type": "group"}'
 
 _CHECKSUMS = "checksums"
-_KINDS = {"dataset": "a data set", "sweep": "a sweep", "evaluation": "an evaluation"}
+_KINDS = {
+    "dataset": "a data set",
+    "sweep": "a sweep",
+    "evaluation": "an evaluation",
+    "gallery": "a gallery",
+    "gallery-part": "a part of a gallery",
+}
 
 Files = dict[str, bytes]
 
@@ -71,7 +77,7 @@ def parse_root(location: Location, content: bytes) -> Root:
     except (ValueError, KeyError, TypeError):
         intact = False
     if not intact:
-        raise _damaged(location / ROOT, "is damaged")
+        raise damaged(location / ROOT, "is damaged")
     return Root(location, attrs, checksums)
 
 
@@ -94,9 +100,9 @@ def check_writable(location: Location, kind: str) -> Root | None:
 
 def verified(file: Location, content: bytes | None, expected: int) -> bytes:
     if content is None:
-        raise _damaged(file, "is missing")
+        raise damaged(file, "is missing")
     if checksum(content) != expected:
-        raise _damaged(file, "is damaged: its checksum differs")
+        raise damaged(file, "is damaged: its checksum differs")
     return content
 
 
@@ -134,7 +140,12 @@ def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None =
 
 def empty_root(kind: str) -> bytes:
     """A root that claims a location for a store whose files are not there yet."""
-    return _sealed_root(json.loads(PLAIN_GROUP) | {"attributes": identity(kind)}, {})
+    return group_root(kind, {}, {})
+
+
+def group_root(kind: str, attrs: dict[str, Any], checksums: dict[str, int]) -> bytes:
+    """The root of a group whose files were not made by `encode`."""
+    return _sealed_root(json.loads(PLAIN_GROUP) | {"attributes": identity(kind) | attrs}, checksums)
 
 
 def identity(kind: str) -> dict[str, Any]:
@@ -179,5 +190,5 @@ def _seal(attrs: dict[str, Any], checksums: dict[str, int]) -> int:
     return checksum(json.dumps([attrs, checksums], sort_keys=True).encode())
 
 
-def _damaged(file: Location, fault: str) -> DamagedStoreError:
+def damaged(file: Location, fault: str) -> DamagedStoreError:
     return DamagedStoreError(f"{file} {fault}. Restore the store from a copy, or make it again.")
