@@ -11,9 +11,9 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.methods.codes import filters, matching
 from rsmdask.methods.codes.filtering import CELLS, Bank
+from rsmdask.methods.codes.matching import LARGEST_SHIFT
 from rsmdask.methods.contract import Matcher, Method
 
-LARGEST_SHIFT = 8
 FRAGILE_SHARE = 0.08
 
 _BATCH = 16  # ROIs whose responses stay in the cache

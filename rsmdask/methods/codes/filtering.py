@@ -11,13 +11,13 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.imaging.resize import resize
 from rsmdask.methods import simd
+from rsmdask.methods.codes.lanes import LANES
 
 ROI = 128
 CELLS = 32  # on a side of a code
 
 _STEP = ROI // CELLS
 _TOTAL_WEIGHT = 120_000  # times a pixel of at most 128, it stays below 2**24
-_VECTOR = 16
 _TOGETHER = 6  # filters that share each load of pixels
 
 
@@ -78,16 +78,17 @@ def _correlate(
                 for phase in range(_STEP):
                     col = source[cell * _STEP + phase]
                     padded[row, phase, cell] = images[sample, source[row], col]
-        halves = out[sample].reshape(-1, 2 * CELLS, _VECTOR)
+        strips = out[sample].reshape(-1, CELLS * CELLS // LANES, LANES)
         for group in range(len(weights)):
-            for row in range(CELLS):
-                left = simd.zero_block(_TOGETHER, _VECTOR)
-                right = simd.zero_block(_TOGETHER, _VECTOR)
+            for strip in range(0, strips.shape[1], 2):
+                row, cell = divmod(strip * LANES, CELLS)
+                left = simd.zero_block(_TOGETHER, LANES)
+                right = simd.zero_block(_TOGETHER, LANES)
                 for tap in range(len(taps)):
-                    start = row * _STEP * width + taps[tap]
-                    under = simd.load(pixels, (start,), _VECTOR)
+                    start = row * _STEP * width + cell + taps[tap]
+                    under = simd.load(pixels, (start,), LANES)
                     left = simd.add_outer(left, weights, (group,), members, (0, tap), under)
-                    under = simd.load(pixels, (start + _VECTOR,), _VECTOR)
+                    under = simd.load(pixels, (start + LANES,), LANES)
                     right = simd.add_outer(right, weights, (group,), members, (0, tap), under)
-                simd.store_block(halves, (group * _TOGETHER, 2 * row), left)
-                simd.store_block(halves, (group * _TOGETHER, 2 * row + 1), right)
+                simd.store_block(strips, (group * _TOGETHER, strip), left)
+                simd.store_block(strips, (group * _TOGETHER, strip + 1), right)

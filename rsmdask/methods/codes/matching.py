@@ -25,10 +25,12 @@ from rsmdask.methods.codes.lanes import (
     zeros,
 )
 
+LARGEST_SHIFT = 8
 HAMMING_WEIGHT = 0.45  # in E-BOCV; the rest goes to where the fragile bits lie
 DECAY = 1.6  # in DOC, orientations d steps apart score exp(-DECAY * d)
 
 _WORDS = CELLS // 2
+_SHIFTED_PLANE = (2 * LARGEST_SHIFT + 1) * (CELLS + 2 * LARGEST_SHIFT)  # words, at most
 _LOSS_1, _LOSS_2, _LOSS_3 = (math.exp(-DECAY * d) - math.exp(-DECAY * (d + 1)) for d in range(3))
 
 
@@ -49,7 +51,7 @@ def match(kernel: Callable, probes: np.ndarray, gallery: np.ndarray, shift: int)
     marked = np.full((len(probes), planes + 1, _WORDS), ~np.uint64(0))
     marked[:, :planes] = probes
     scores = np.empty((len(probes), count * LANES), np.float32)
-    kernel(marked.view(np.uint32), tiles.reshape(count, planes, _WORDS * LANES), shift, scores)
+    kernel(marked.view(np.uint32), tiles.reshape(count, planes * _WORDS * LANES), shift, scores)
     return scores[:, : len(gallery)]
 
 
@@ -57,24 +59,23 @@ def match(kernel: Callable, probes: np.ndarray, gallery: np.ndarray, shift: int)
 def _shift(rows: np.ndarray, shift: int, shifted: np.ndarray) -> None:
     """Lay (plane, 32) rows out as the words that start at each row, for each sideways shift."""
     height = CELLS + 2 * shift
-    shifted[:] = 0
-    for across in range(2 * shift + 1):
-        for row in range(CELLS):
-            at = across * height + shift + row
-            for plane in range(len(rows)):
-                moved = np.uint64(rows[plane, row]) << np.uint64(across) >> np.uint64(shift)
-                moved &= np.uint64(0xFFFFFFFF)
-                shifted[plane, at] |= moved
-                if at:
-                    shifted[plane, at - 1] |= moved << np.uint64(CELLS)
+    for plane in range(len(rows)):
+        for across in range(2 * shift + 1):
+            word = np.uint64(0)
+            for row in range(height - 1, -1, -1):
+                inside = shift <= row < shift + CELLS
+                cells = np.uint64(rows[plane, row - shift] if inside else 0)
+                cells = np.uint64(np.uint32(cells << np.uint64(across) >> np.uint64(shift)))
+                word = word << np.uint64(CELLS) | cells
+                shifted[plane * _SHIFTED_PLANE + across * height + row] = word
 
 
 @inlined
 def _best_shift(
     compare: Callable, probes: np.ndarray, tiles: np.ndarray, shift: int, scores: np.ndarray
 ) -> None:
-    height = CELLS + 2 * shift
-    shifted = np.empty((probes.shape[1], (2 * shift + 1) * height), np.uint64)
+    """Keep the largest ``compare(pair, cells)``; the pair is a shifted probe and a tile."""
+    shifted = np.empty(probes.shape[1] * _SHIFTED_PLANE, np.uint64)
     for probe in range(len(probes)):
         _shift(probes[probe], shift, shifted)
         for tile in range(len(tiles)):
@@ -82,106 +83,97 @@ def _best_shift(
             for across in range(2 * shift + 1):
                 for down in range(2 * shift + 1):
                     cells = (CELLS - abs(across - shift)) * (CELLS - abs(down - shift))
-                    start = np.uintp(across * height + down)
-                    best = larger(best, compare(shifted, start, tiles, tile, cells))
+                    start = across * (CELLS + 2 * shift) + down
+                    best = larger(best, compare((shifted, start, tiles, tile), cells))
             store(scores, (probe, tile * LANES), best)
 
 
 @inlined
-def _row(start: Any, word: int) -> Any:
-    return start + np.uintp(2 * word)
+def _ours(pair: tuple, plane: int, word: int) -> Any:
+    return pair[0][np.uintp(pair[1] + plane * _SHIFTED_PLANE + 2 * word)]
 
 
 @inlined
-def _hamming(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
-    planes = tiles.shape[1]
+def _theirs(pair: tuple, plane: int, word: int) -> Any:
+    return load(pair[2], (pair[3], (plane * _WORDS + word) * LANES))
+
+
+@inlined
+def _hamming(pair: tuple, cells: int) -> Any:
+    planes = pair[2].shape[1] // (_WORDS * LANES)
     even = odd = zeros()  # two sums, so that no addition waits for the last
     for plane in range(planes):
         for word in range(_WORDS):
-            row = _row(start, word)
-            unlike = probe[plane, row] ^ load(tiles, (tile, plane, word * LANES))
-            even, odd = odd + count_ones(unlike & probe[np.uintp(planes), row]), even
+            differing = _ours(pair, plane, word) ^ _theirs(pair, plane, word)
+            even, odd = odd + count_ones(differing & _ours(pair, planes, word)), even
     return 1 - to_float(even + odd) / (planes * cells)
 
 
 @inlined
-def _fragile(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
+def _fragile(pair: tuple, cells: int) -> Any:
     stable = agreeing = unlike = zeros()
     for word in range(_WORDS):
-        row = _row(start, word)
         for plane in range(6):
-            ours, theirs = probe[6 + plane, row], load(tiles, (tile, 6 + plane, word * LANES))
-            differing = probe[plane, row] ^ load(tiles, (tile, plane, word * LANES))
+            ours, theirs = _ours(pair, 6 + plane, word), _theirs(pair, 6 + plane, word)
+            differing = _ours(pair, plane, word) ^ _theirs(pair, plane, word)
             stable = stable + count_ones(ours & theirs)
             agreeing = agreeing + count_ones(without(ours & theirs, differing))
-            unlike = unlike + count_ones((ours ^ theirs) & probe[12, row])
+            unlike = unlike + count_ones((ours ^ theirs) & _ours(pair, 12, word))
     bits = to_float(agreeing) / larger(to_float(stable), 1)
     return HAMMING_WEIGHT * bits + (1 - HAMMING_WEIGHT) * (1 - to_float(unlike) / (6 * cells))
 
 
 @inlined
-def _pixel_to_area(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
+def _pixel_to_area(pair: tuple, cells: int) -> Any:
     forward = backward = zeros()
     for word in range(_WORDS):
-        row = _row(start, word)
-        ours_found = theirs_found = zeros()
+        ours_met = theirs_met = zeros()
         for plane in range(6):
-            ours_found = ours_found | probe[plane, row] & load(
-                tiles, (tile, 6 + plane, word * LANES)
-            )
-            theirs_found = theirs_found | probe[6 + plane, row] & load(
-                tiles, (tile, plane, word * LANES)
-            )
-        forward, backward = forward + count_ones(ours_found), backward + count_ones(theirs_found)
+            ours_met = ours_met | _ours(pair, plane, word) & _theirs(pair, 6 + plane, word)
+            theirs_met = theirs_met | _ours(pair, 6 + plane, word) & _theirs(pair, plane, word)
+        forward, backward = forward + count_ones(ours_met), backward + count_ones(theirs_met)
     return larger(to_float(forward), to_float(backward)) / cells
 
 
 @inlined
-def _shared(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
+def _shared(pair: tuple, cells: int) -> Any:
     shared = zeros()
     for word in range(_WORDS):
-        row = _row(start, word)
         some = differing = zeros()
         for plane in range(6):
-            ours, theirs = probe[plane, row], load(tiles, (tile, plane, word * LANES))
+            ours, theirs = _ours(pair, plane, word), _theirs(pair, plane, word)
             some, differing = some | ours & theirs, differing | ours ^ theirs
         shared = shared + count_ones(some) + count_ones(without(some, differing))
     return to_float(shared) / (2 * cells)
 
 
 @inlined
-def _apart(probe: np.ndarray, row: int, ours: int, tiles: np.ndarray, theirs: tuple) -> tuple:
-    """The cells where two orientations are at least 1, 2 and 3 steps apart."""
-    tile, word, plane = theirs
-    a = probe[ours, row] ^ load(tiles, (tile, plane, word * LANES))
-    b = probe[ours + 1, row] ^ load(tiles, (tile, plane + 1, word * LANES))
-    c = probe[ours + 2, row] ^ load(tiles, (tile, plane + 2, word * LANES))
+def _apart(pair: tuple, ours: int, theirs: int, word: int) -> tuple:
+    """The cells where the orientations at these planes are at least 1, 2 and 3 steps apart."""
+    a = _ours(pair, ours, word) ^ _theirs(pair, theirs, word)
+    b = _ours(pair, ours + 1, word) ^ _theirs(pair, theirs + 1, word)
+    c = _ours(pair, ours + 2, word) ^ _theirs(pair, theirs + 2, word)
     return a | b | c, a & b | c & (a | b), a & b & c
 
 
 @inlined
-def _pairing(first: tuple, second: tuple) -> tuple:
-    """Two such distances in order: the nearer's levels 1 and 2, and the farther's 1 to 3."""
+def _in_order(first: tuple, second: tuple) -> tuple:
+    """Two such distances as the nearer's levels 1 and 2, and the farther's 1 to 3."""
     nearer = first[0] & second[0], first[1] & second[1]
     return nearer, (first[0] | second[0], first[1] | second[1], first[2] | second[2])
 
 
 @inlined
-def _angular(probe: np.ndarray, start: int, tiles: np.ndarray, tile: int, cells: int) -> Any:
+def _angular(pair: tuple, cells: int) -> Any:
     one = two = three = zeros()
     for word in range(_WORDS):
-        row, first, second = _row(start, word), (tile, word, 0), (tile, word, 3)
-        near, far = _pairing(
-            _apart(probe, row, 0, tiles, first), _apart(probe, row, 3, tiles, second)
-        )
-        crossed_near, crossed_far = _pairing(
-            _apart(probe, row, 0, tiles, second), _apart(probe, row, 3, tiles, first)
-        )
+        near, far = _in_order(_apart(pair, 0, 0, word), _apart(pair, 3, 3, word))
+        crossed_near, crossed_far = _in_order(_apart(pair, 0, 3, word), _apart(pair, 3, 0, word))
         # The score falls so steeply that the pairing with the nearest match always wins. As a
         # cell's two orientations differ, that match is never 3 steps apart.
         loses = without(near[0], crossed_near[0]) | without(near[1], crossed_near[1])
         wins = without(crossed_near[0], near[0]) | without(crossed_near[1], near[1])
-        overlap = probe[6, row]
+        overlap = _ours(pair, 6, word)
         one = one + count_ones(near[0] & crossed_near[0] & overlap)
         two = two + count_ones(near[1] & crossed_near[1] & overlap)
         one = one + count_ones((far[0] | loses) & (crossed_far[0] | wins) & overlap)

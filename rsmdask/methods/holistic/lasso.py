@@ -5,6 +5,8 @@ samples. So each round finds, by one matrix product for all open probes, the sam
 help most, and solves exactly on those and the ones in use. A probe is done when none would help.
 """
 
+import hashlib
+
 import numpy as np
 
 from rsmdask.compiled import compiled
@@ -40,8 +42,8 @@ def solve(probes: np.ndarray, gallery: np.ndarray, penalty: float) -> tuple[np.n
 
 
 def _first_copies(vectors: np.ndarray) -> np.ndarray:
-    rows = np.ascontiguousarray(vectors).view((np.void, vectors[0].nbytes))
-    return np.sort(np.unique(rows, return_index=True)[1])
+    digests = [hashlib.sha256(vector.tobytes()).digest() for vector in vectors]
+    return np.sort(np.unique(digests, return_index=True)[1])
 
 
 @compiled
