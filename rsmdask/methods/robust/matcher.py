@@ -19,7 +19,8 @@ from rsmdask.methods.robust.templates import pack, template_bytes, unpack
 from rsmdask.methods.rsm.search import final_tally
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 
-SHORTLISTS = (4, 12, 24)  # palms that each tier of poses puts forward
+SHORTLIST = 24  # palms that each tier of poses puts forward
+FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by then
 CLEAR_LEAD = 0.2  # in score, over every other palm: it ends the search through the tiers
 _CONTENDING = 0.2  # a finalist's score is within this of the best
 _UNALIGNED = 0.25  # of the embeddings' cosine: the score of a pair that is not worth aligning
@@ -39,6 +40,10 @@ class Candidates(NamedTuple):
         shape = (probes, places)
         warped = np.zeros((*shape, 2, warps.TERMS), np.float32)
         return cls(np.full(shape, -1), np.full(shape, -np.inf, np.float32), warped)
+
+    def is_clear(self) -> np.ndarray:
+        """(probe,) whether the first place is far ahead of the second."""
+        return self.scores[:, 0] - CLEAR_LEAD > self.scores[:, 1]
 
     def best(self, palms: np.ndarray, count: int, *others: "Candidates") -> "Candidates":
         """The best sample of the ``count`` best palms, here or in ``others``, best first."""
@@ -156,17 +161,20 @@ class RobustMatcher(Matcher):
         if tiles is None:
             tiles = shortlist.tile(self.embed(gallery))
         found, unsure = Candidates.none(len(probes), FINALISTS), np.arange(len(probes))
-        for tier, count in zip(self.poses, SHORTLISTS, strict=False):
+        for tier in self.poses:
             for some in _batches(unsure, len(gallery)):
                 scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
                 owners = np.broadcast_to(palms.astype(np.intp, copy=False), scan.cosines.shape)
-                samples = best_of_palms(scan.cosines, owners, count)
+                samples = best_of_palms(scan.cosines, owners, SHORTLIST)
                 poses = np.take_along_axis(scan.poses, samples, axis=1)
-                aligned = self.align(probes[some], gallery, samples, tier, poses)
-                earlier = Candidates(*(part[some] for part in found))
-                for part, best in zip(found, earlier.best(palms, FINALISTS, aligned), strict=True):
-                    part[some] = best
-            unsure = np.flatnonzero(found.scores[:, 0] - found.scores[:, 1] < CLEAR_LEAD)
+                best = Candidates(*(part[some] for part in found))
+                for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):
+                    wanted = np.where(best.is_clear()[:, None], -1, samples[look])
+                    aligned = self.align(probes[some], gallery, wanted, tier, poses[look])
+                    best = best.best(palms, FINALISTS, aligned)
+                for part, better in zip(found, best, strict=True):
+                    part[some] = better
+            unsure = np.flatnonzero(~found.is_clear())
         return found
 
     def tallies(

@@ -1,0 +1,113 @@
+"""rsm-robust's speed against the paper's RSM on FAISS, and its accuracy.
+
+    python scripts/benchmark_robust.py speed NIR.zarr TONGJI.zarr
+    python scripts/benchmark_robust.py accuracy NIR.zarr TONGJI.zarr
+    python scripts/benchmark_robust.py verification TONGJI.zarr
+
+The defaults were chosen on the first half of each set's palms, so figures are given for the
+second half alone, and for all.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from peers import faiss_nearest, peer_rsm
+from robust_ingredients import Task, predict
+from sklearn.metrics import roc_curve
+from threadpoolctl import threadpool_limits
+
+import rsmdask
+from rsmdask.methods.contract import Draw, best_per_palm
+from rsmdask.methods.robust.method import RobustRSM
+from rsmdask.methods.rsm.method import RSM
+
+ROUNDS = 2
+
+
+def on_faiss(task: Task) -> np.ndarray:
+    gallery, probes = RSM().prepare(task.gallery), RSM().prepare(task.probes)
+    return peer_rsm(faiss_nearest, gallery, task.palms, probes)
+
+
+def speed(datasets: Mapping[str, xr.Dataset]) -> None:
+    """Fit + predict from the ROIs, one core each. The sides take turns; the best time counts."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    sides = {"RSM on FAISS": on_faiss, "rsm-robust": lambda task: predict(RobustRSM(), task)}
+    for name, dataset in datasets.items():
+        task, seconds, errors = Task.first(dataset), dict.fromkeys(sides, np.inf), {}
+        with threadpool_limits(1):
+            for side, run in [*sides.items()] * ROUNDS:
+                started = time.perf_counter()
+                errors[side] = np.count_nonzero(run(task) != task.truth)
+                seconds[side] = min(seconds[side], time.perf_counter() - started)
+        for side in sides:
+            print(f"{name}: {side} {seconds[side]:.2f} s, {errors[side]} errors")
+        print(f"{name}: {seconds['RSM on FAISS'] / seconds['rsm-robust']:.1f}x")
+
+
+def parts(dataset: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
+    palms = np.unique(dataset.palm.values)
+    later = np.isin(dataset.palm.values, palms[len(palms) // 2 :])
+    yield "second half", dataset.isel(sample=later)
+    yield "all", dataset
+
+
+def accuracy(datasets: Mapping[str, xr.Dataset]) -> None:
+    """Rank-1 and EER at train=2, through `evaluate`."""
+    for name, dataset in datasets.items():
+        trials = [(part, data, {}) for part, data in parts(dataset)]
+        trials.append(("all, unseen", dataset, {"protocol": "unseen", "repeats": 3}))
+        for other in datasets.keys() - {name}:
+            trials.append((f"all, fitted on {other}", dataset, {"fit_on": datasets[other]}))
+        for part, data, options in trials:
+            table = rsmdask.evaluate(data, "rsm-robust", **{"repeats": 1, **options})
+            right, eer = 100 * float(table.accuracy.mean()), 100 * float(table.eer.mean())
+            print(f"{name}, {part}: rank-1 {right:.3f}%, EER {eer:.4f}%", flush=True)
+
+
+def eer(scores: np.ndarray, genuine: np.ndarray) -> float:
+    """In %: the mean of FMR and FNMR at the threshold where they are closest."""
+    fmr, matched, _ = roc_curve(genuine.ravel(), scores.ravel(), drop_intermediate=False)
+    closest = np.abs(fmr - (1 - matched)).argmin()
+    return 100 * (fmr + 1 - matched)[closest] / 2
+
+
+def verification(datasets: Mapping[str, xr.Dataset]) -> None:
+    """All of the first capture session against all of the second."""
+    method = RobustRSM()
+    for name, dataset in datasets.items():
+        for part, data in parts(dataset):
+            prepared = method.prepare(data.image.values[:, 0])
+            owners = np.unique(data.palm.values, return_inverse=True)[1]
+            enrolled = data.session.values == min(data.session.values)
+            palms, truth = owners[enrolled], owners[~enrolled]
+            matcher = method.fit(prepared[enrolled], palms, Draw())
+            gallery, probes = (matcher.encode(prepared[side]) for side in (enrolled, ~enrolled))
+            errors = np.count_nonzero(matcher.decide(probes, gallery, palms).winners != truth)
+            scores = matcher.score(probes, gallery)
+            by_palm = eer(best_per_palm(scores, palms), truth[:, None] == np.unique(palms))
+            by_pair = eer(scores, truth[:, None] == palms)
+            print(
+                f"{name}, {part}: {errors} errors in {len(truth)}; "
+                f"EER {by_palm:.4f}% against palms, {by_pair:.4f}% over image pairs",
+                flush=True,
+            )
+
+
+def main() -> None:
+    benchmarks = {run.__name__: run for run in (speed, accuracy, verification)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=benchmarks)
+    parser.add_argument("datasets", nargs="+", type=Path)
+    arguments = parser.parse_args()
+    benchmarks[arguments.benchmark]({p.stem: rsmdask.open_dataset(p) for p in arguments.datasets})
+
+
+if __name__ == "__main__":
+    main()
