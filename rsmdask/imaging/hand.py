@@ -6,6 +6,7 @@ A point is the complex number ``col + 1j * row``.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from rsmdask.compiled import compiled
 
@@ -22,6 +23,22 @@ def grey_range(image: np.ndarray) -> tuple[float, float]:
     return darkest, max(lightest, darkest + 1)
 
 
+def views(image: np.ndarray) -> Iterator[np.ndarray]:
+    """A float32 (row, col) image as it is, evenly lit, and without thin dark bands such as rings.
+
+    Each has greys from about 0 to 1.
+    """
+    yield _stretched(image)
+    light = ndimage.uniform_filter(image, min(image.shape) * 2 // 3 | 1) + 1
+    yield _stretched(image * (light.mean() / light))
+    yield _stretched(ndimage.grey_closing(image, min(image.shape) // 24 | 1))
+
+
+def _stretched(image: np.ndarray) -> np.ndarray:
+    darkest, lightest = grey_range(image)
+    return (image - darkest) / (lightest - darkest)
+
+
 def hand_masks(greys: np.ndarray) -> Iterator[np.ndarray]:
     """Ways to tell a hand (greys near 1) from its ground (near 0): bool, False along the frame.
 
@@ -34,7 +51,7 @@ def hand_masks(greys: np.ndarray) -> Iterator[np.ndarray]:
 
 
 @compiled
-def chamfer_depth(mask: np.ndarray) -> np.ndarray:
+def _chamfer_depth(mask: np.ndarray) -> np.ndarray:
     """How far each pixel is from the ground, in fifths of a pixel: int32 (row, col)."""
     rows, cols = mask.shape
     depth = mask * np.int32(_STRAIGHT * (rows + cols))
@@ -55,7 +72,7 @@ def chamfer_depth(mask: np.ndarray) -> np.ndarray:
 
 def palm_discs(mask: np.ndarray) -> Iterator[tuple[complex, float]]:
     """The centres and radii of the largest discs in the mask: a palm, a sleeve, a lit wall."""
-    depth = chamfer_depth(mask)
+    depth = _chamfer_depth(mask)
     unclaimed = depth.copy()
     for _ in range(6):
         row, col = divmod(int(unclaimed.argmax()), depth.shape[1])
@@ -70,7 +87,7 @@ def palm_discs(mask: np.ndarray) -> Iterator[tuple[complex, float]]:
 
 
 @compiled
-def outlines(mask: np.ndarray, shortest: float) -> list[np.ndarray]:
+def trace_outlines(mask: np.ndarray) -> list[np.ndarray]:
     """Every closed outline, of holes too, with the mask on its right: complex (point,) each.
 
     Fingers that touch leave their valley in a hole. The mask must be False along the frame.
@@ -97,6 +114,6 @@ def outlines(mask: np.ndarray, shortest: float) -> list[np.ndarray]:
                     r, c, down, right = r + down - right, c + right + down, -right, down
                 else:
                     r, c = r + down, c + right
-            if count >= shortest:
+            if count > _SMALLEST_PALM:
                 found.append(points[:count].astype(np.complex128))
     return found

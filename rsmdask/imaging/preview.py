@@ -15,7 +15,7 @@ _FOUND, _VALLEY, _FAILED = "#00e070", "#ffb000", "#ff5050"
 
 
 def preview_tile(image: np.ndarray, roi: Roi | None, caption: str) -> np.ndarray:
-    """The hand with its valleys and box beside the cut, or marked as failed: uint8 (row, col, 3)."""
+    """The hand, its valleys and box, and the cut; or a mark of failure: uint8 (row, col, 3)."""
     white = max(int(image.max()), 1)  # dim bands and 12-bit sensors stay visible
     hand = ImageOps.contain(Image.fromarray(image.astype(np.float32)), _HAND, Image.Resampling.BOX)
     tile = Image.new("RGB", (_HAND[0] + _CUT + 2 * _MARGIN, _HAND[1] + _CAPTION + _MARGIN))

@@ -10,15 +10,15 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.imaging.floors import Floor, settled_floors
 from rsmdask.imaging.hand import grey_range
+from rsmdask.imaging.pairs import valley_pairs
 from rsmdask.imaging.resample import block_means, read_grid
-from rsmdask.imaging.valleys import valley_pairs
 
 # In spans, the distance between the outer valleys: the square's side, and how far its centre is
 # from the line through them.
 _SIDE, _DEPTH = 0.84, 0.56
 _SEARCH_SIZES = (140, 340)  # pixels a side; the second look finds small hands and narrow gaps
-_SMALLEST_IMAGE, _SMALLEST_SIDE = 48, 18  # pixels
-_MOST_DOUBT = 28.0
+_SMALLEST_IMAGE, _SMALLEST_SIDE = 48, 24  # pixels
+_MOST_DOUBT, _MOST_DOUBT_AT_A_GLANCE = 28.0, 20.0
 
 
 class NoRoiError(InputError):
@@ -55,55 +55,60 @@ def _top_edge(roi: Roi) -> complex:
 def find_roi(image: np.ndarray) -> Roi:
     """Find the ROI in a grey (row, col) image of a hand, or raise NoRoiError."""
     _require_grey(image)
-    if min(image.shape) < _SMALLEST_IMAGE:
-        raise NoRoiError("the image is too small to show a hand")
     reason = "no open hand with gaps between its fingers was found"
-    factors = (max(1, round(math.sqrt(image.size) / size)) for size in _SEARCH_SIZES)
-    for factor in dict.fromkeys(factors):
-        for roi in _search(image, min(factor, min(image.shape))):
-            if _is_in_frame(roi, image.shape):
-                return roi
-            reason = "the palm runs out of the image"
+    for roi in _search(image, thorough=True):
+        if _is_in_frame(roi, image.shape):
+            return roi
+        reason = "the palm runs out of the image"
     raise NoRoiError(reason)
 
 
 def cut_roi(image: np.ndarray, roi: Roi, size: int = 128) -> np.ndarray:
     """(row, col) -> (size, size) of the same type, with the fingers to the left."""
     _require_grey(image)
+    if size < 1:
+        raise InputError(f"the ROI size is {size}; give a number of pixels, such as 128")
     cut = read_grid(image, _centre(roi), _top_edge(roi) / size, size, size)
     return np.rint(cut).clip(0, np.iinfo(image.dtype).max).astype(image.dtype)
 
 
 def looks_like_whole_hand(image: np.ndarray) -> bool:
-    """Whether a grey (row, col) image shows an open hand rather than a ready ROI."""
-    try:
-        find_roi(image)
-    except NoRoiError:
-        return False
-    return True
+    """Whether a grey (row, col) image plainly shows an open hand rather than a ready ROI."""
+    _require_grey(image)
+    return any(_search(image, thorough=False))
 
 
 def _require_grey(image: np.ndarray) -> None:
     if image.ndim != 2 or image.dtype not in (np.uint8, np.uint16):
         raise InputError(
-            f"an image is {image.dtype} of shape {image.shape}; give grey (row, col) uint8 or uint16"
+            f"an image is {image.dtype} of shape {image.shape}; give a grey uint8 or uint16 one"
         )
 
 
-def _search(image: np.ndarray, factor: int) -> Iterator[Roi]:
+def _search(image: np.ndarray, thorough: bool) -> Iterator[Roi]:
+    """Credible ROIs, the likeliest first. Unless thorough, only those seen at the first look."""
+    if min(image.shape) < _SMALLEST_IMAGE:
+        return
+    sizes = _SEARCH_SIZES if thorough else _SEARCH_SIZES[:1]
+    for factor in dict.fromkeys(max(1, round(math.sqrt(image.size) / size)) for size in sizes):
+        yield from _search_shrunk(image, min(factor, min(image.shape)), thorough)
+
+
+def _search_shrunk(image: np.ndarray, factor: int, thorough: bool) -> Iterator[Roi]:
     """Look for valleys in the image shrunk by `factor`, then measure them at full size."""
     small = block_means(image, factor)
     origin = (factor - 1) / 2 * (1 + 1j)
     darkest, lightest = grey_range(small)
-    for pair in valley_pairs((small - darkest) / (lightest - darkest)):
-        first, second = origin + factor * pair.first.tip, origin + factor * pair.second.tip
+    most_doubt = _MOST_DOUBT if thorough else _MOST_DOUBT_AT_A_GLANCE
+    for pair in valley_pairs(small, thorough):
+        first, second = origin + factor * pair.first, origin + factor * pair.second
         floors = settled_floors(image, first, second, pair.polarity)
         if floors is None or (roi := _square_below(*floors)).side < _SMALLEST_SIDE:
             continue
         palm = read_grid(
             small, (_centre(roi) - origin) / factor, _top_edge(roi) / factor / 20, 20, 20
         )
-        if pair.misfit + _doubt(floors, palm, lightest - darkest) < _MOST_DOUBT:
+        if pair.misfit + _doubt(floors, palm, lightest - darkest) < most_doubt:
             yield roi
 
 
@@ -129,10 +134,10 @@ def _doubt(floors: tuple[Floor, Floor], palm: np.ndarray, image_contrast: float)
         (max(a.blur, b.blur) - 0.05) / 0.03,
         (max(a.haze, b.haze) - 0.08) / 0.04,
         (roughness / contrast - 0.035) / 0.03,
-        (0.9 - np.sort(lightness, axis=None)[palm.size // 30]) / 0.15,
+        (0.9 - np.sort(lightness, axis=None)[palm.size // 30]) / 0.15,  # ground in the square
         abs(a.ground - b.ground) / contrast / 0.2,
         (0.5 - contrast / image_contrast) / 0.12,
-        0.9 * max(a.skin, b.skin, a.ground, b.ground) / contrast - 1.5,
+        0.9 * max(a.skin, b.skin, a.ground, b.ground) / contrast - 1.5,  # faint gaps
     )
     return sum(max(float(excess), 0) ** 2 for excess in excesses)
 
