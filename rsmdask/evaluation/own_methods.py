@@ -90,7 +90,7 @@ class OwnRecipe(Recipe):
         return digest(self.identity, self.equalize_first)
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
-        prepared = super().prepare(images.copy())
+        prepared = super().prepare(images)
         if prepared.shape[:1] != images.shape[:1]:
             raise InputError(
                 f"{type(self.method).__name__}.prepare gave shape {prepared.shape} for "
@@ -99,12 +99,15 @@ class OwnRecipe(Recipe):
         return prepared
 
     def adapt(self, images: np.ndarray, seed: int) -> Recipe:
-        return Recipe.adapt(copy.deepcopy(self), images.copy(), seed)
+        return Recipe.adapt(copy.deepcopy(self), images, seed)
 
     def sized(self, sizes: Mapping[str, int]) -> Any:
         """A copy if it learns, since splits are fitted side by side and `fit` may write to self."""
         method = super().sized(sizes)
         return method if type(method).fit is Method.fit else copy.deepcopy(method)
+
+    def _input(self, images: np.ndarray) -> np.ndarray:
+        return super()._input(images.copy())
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = (self.home, self.identity, self.equalize_first, cloudpickle.dumps(self.method))

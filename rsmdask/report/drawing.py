@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_PANELS = 24
 SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones"
 
-_PANEL_INCHES = (4.4, 3.2)
+_PANEL_INCHES = (4.2, 3.1)
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vPX"

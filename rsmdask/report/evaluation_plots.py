@@ -24,7 +24,7 @@ _LONGEST_CMC = 100
 def evaluation_plots(table: xr.Dataset) -> dict[str, Plot]:
     """By name."""
     cmc = table.cmc.isel(rank=slice(_LONGEST_CMC))
-    ends = "A curve runs along the bottom where there is no miss."
+    ends = "No miss at all is drawn as half of one."
     plots = [
         (
             "accuracy",
@@ -85,7 +85,7 @@ def _draw_curves(
     finish: Callable[["Axes", np.ndarray, float], float],
     figure: "Figure",
 ) -> None:
-    """``finish`` sets up the axes from the x values and one probe's share, and gives a floor."""
+    """``finish`` sets up the axes from the x values and the least y, and gives a floor for y."""
     (along,) = set(curves.dims) - set(table.accuracy.dims)
     x = curves[along].values * (1 if along == "rank" else 100)
     for axes, split in _split_panels(table, figure):
@@ -93,7 +93,9 @@ def _draw_curves(
             100 * each.transpose("method", along).values for each in over_repeats(curves.sel(split))
         )
         known = ~np.isnan(means).all(axis=0)
-        floor = finish(axes, x[known], 100 / int(table.probes.sel(split).max()))
+        # A log axis has no 0, so half a probe stands for it.
+        least = np.fmin.reduce(means - np.nan_to_num(deviations), axis=None, initial=100)
+        floor = finish(axes, x[known], max(least, 50 / int(table.probes.sel(split).max())))
         for index, (y, error) in enumerate(zip(means, np.nan_to_num(deviations), strict=True)):
             style = line_style(index, marked=known.sum() == 1)
             axes.plot(x, np.maximum(y, floor), **style)
@@ -106,7 +108,7 @@ def _draw_curves(
     add_legend(figure, axes.lines, table.method.values)
 
 
-def _finish_cmc(axes: "Axes", ranks: np.ndarray, one_probe: float) -> float:
+def _finish_cmc(axes: "Axes", ranks: np.ndarray, least: float) -> float:
     axes.set(xscale="log", xlabel="Rank", ylabel="Identification rate (%)")
     last = ranks.max(initial=2)
     _plain_ticks(axes.xaxis, [rank for rank in (1, 2, 5, 10, 20, 50, 100) if rank <= last])
@@ -114,13 +116,13 @@ def _finish_cmc(axes: "Axes", ranks: np.ndarray, one_probe: float) -> float:
     return 0
 
 
-def _finish_det(alarm: str, miss: str, axes: "Axes", rates: np.ndarray, one_probe: float) -> float:
-    floor, decades = one_probe / 2, 10.0 ** np.arange(-6, 3)
+def _finish_det(alarm: str, miss: str, axes: "Axes", rates: np.ndarray, least: float) -> float:
+    decades = 10.0 ** np.arange(-6, 3)
     axes.set(xscale="log", yscale="log", xlabel=f"{alarm} (%)", ylabel=f"{miss} (%)")
     _plain_ticks(axes.xaxis, decades)
-    _plain_ticks(axes.yaxis, decades)
-    axes.set(xlim=(rates.min(initial=10), 100), ylim=(floor * 0.85, 100))
-    return floor
+    _plain_ticks(axes.yaxis, decades if least < 0.5 else np.outer(decades, [1, 2, 5]).ravel())
+    axes.set(xlim=(rates.min(initial=10), 100), ylim=(least * 0.85, 100))
+    return least
 
 
 def _plain_ticks(axis: "Axis", ticks: "np.ndarray | list[int]") -> None:

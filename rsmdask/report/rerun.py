@@ -5,7 +5,9 @@ from typing import Any
 
 from rsmdask.methods.registry import BUILT_IN
 from rsmdask.report.tables import Summary
+from rsmdask.report.text import printable
 
+_LINE = 90
 _COMMANDS = {"sweep": "sweep", "evaluation": "evaluate"}
 _FLAGS = {"N": "-N", "m": "-m", "L": "-L", "methods": "--method"}
 # Options of single methods, other than these, are set only from Python.
@@ -21,18 +23,12 @@ def shell_command(summary: Summary) -> str | None:
     names = keywords.get("methods") or [keywords["method"]]
     if keywords.keys() - _ON_THE_COMMAND_LINE or not all(map(_is_name, names)):
         return None
-    words = ["rsmdask", _COMMANDS[summary["kind"]], "DATA.zarr", "OUT.zarr"]
-    for name, value in keywords.items():
-        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
-        if isinstance(value, bool):
-            words.append(flag if value else f"--no-{name}")
-        elif name == "fit_on":
-            words += [flag, "OTHER.zarr"]
-        elif steps := _steps(value):
-            words += [flag, f"{steps[0]}:{steps[-1]}:{steps.step}"]
-        else:
-            words += [flag, ",".join(map(str, value)) if isinstance(value, list) else str(value)]
-    return shlex.join(words)
+    lines = [f"rsmdask {_COMMANDS[summary['kind']]} DATA.zarr OUT.zarr"]
+    for option in (printable(shlex.join(_option(*keyword))) for keyword in keywords.items()):
+        if len(lines[-1] + option) > _LINE:
+            lines.append(" ")
+        lines[-1] += f" {option}"
+    return " \\\n".join(lines)
 
 
 def python_call(summary: Summary) -> str:
@@ -47,6 +43,17 @@ def python_call(summary: Summary) -> str:
         lines.append(f"{name}={text}")
     arguments = "".join(f"    {line},\n" for line in lines)
     return f"rsmdask.{_COMMANDS[summary['kind']]}(\n{arguments})"
+
+
+def _option(name: str, value: Any) -> list[str]:
+    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+    if isinstance(value, bool):
+        return [flag if value else f"--no-{name}"]
+    if name == "fit_on":
+        return [flag, "OTHER.zarr"]
+    if steps := _steps(value):
+        return [flag, f"{steps[0]}:{steps[-1]}:{steps.step}"]
+    return [flag, ",".join(map(str, value)) if isinstance(value, list) else str(value)]
 
 
 def _keywords(summary: Summary) -> dict[str, Any]:

@@ -44,23 +44,9 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
 
 def print_summary(result: xr.Dataset, console: "Console") -> None:
     """Print `summarise` as a table, whose lines are never cut or wrapped."""
-    from rich.cells import cell_len
-    from rich.text import Text
-
     summary = summarise(result)
-    table = main_table(summary)
-    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    console.print(Text(printable(headline(summary))), soft_wrap=True)
-    for row in rows:
-        cells = [Text(cell) for cell in row]
-        for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            cell.align("left" if column < table.names else "right", width)
-        console.print(
-            Text("  ").join(cells), style="bold" if row is rows[0] else "", soft_wrap=True
-        )
-    for note in notes(summary):
-        console.print(Text(printable(note)), soft_wrap=True)
+    lines = [headline(summary), *main_table(summary).lines(), *notes(summary)]
+    console.out("\n".join(map(printable, lines)), highlight=False)
 
 
 def _sweep_rows(cube: xr.Dataset) -> list[dict[str, Any]]:

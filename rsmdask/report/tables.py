@@ -3,8 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from rich.cells import cell_len
+
 from rsmdask.report.drawing import SYNTHETIC
-from rsmdask.report.text import NOTHING, count, interval, mean_and_deviation, percent, plural
+from rsmdask.report.text import (
+    NOTHING,
+    count,
+    interval,
+    mean_and_deviation,
+    percent,
+    plural,
+    printable,
+)
 
 QUOTED_FMR = 0.001
 QUOTED_FPIR = 0.01
@@ -22,6 +32,17 @@ class TextTable:
     caption: str = ""
     places: dict[tuple[int, int], int] = field(default_factory=dict)
     """1 for the best cells and 2 for the second best, by row and column."""
+
+    def lines(self) -> list[str]:
+        """In aligned columns, for a terminal."""
+        columns = []
+        for at, column in enumerate(zip(self.header, *self.rows, strict=True)):
+            cells = list(map(printable, column))
+            width = max(map(cell_len, cells))
+            gaps = [" " * (width - cell_len(cell)) for cell in cells]
+            sides = (cells, gaps) if at < self.names else (gaps, cells)
+            columns.append(map("".join, zip(*sides, strict=True)))
+        return ["  ".join(row) for row in zip(*columns, strict=True)]
 
 
 def headline(summary: Summary) -> str:

@@ -1,0 +1,165 @@
+import logging
+import re
+import shlex
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import rsmdask
+
+GUIDE = (Path(__file__).parents[2] / "docs" / "own-method.md").read_text()
+MODULE = """
+import pathlib
+
+import rsmdask
+from own_helper import SIGN
+
+
+class Mine(rsmdask.Method, rsmdask.Matcher):
+    {line}
+
+    def score(self, probes, gallery):
+        weight = float(pathlib.Path(__file__).with_name("weight.txt").read_text())
+        return -abs(probes[:, None] - gallery).sum(axis=(2, 3)) * SIGN * weight * {factor}
+"""
+
+
+@pytest.fixture
+def dataset():
+    random = np.random.default_rng(0)
+    images = random.normal(size=(8, 1, 6, 6)) + random.normal(0, 0.1, (8, 5, 6, 6))
+    return rsmdask.from_arrays(images.reshape(-1, 6, 6), np.arange(8).repeat(5))
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a method in the current folder. It is right when its three factors' product is 1."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def write(factor=1, sign=1, weight=1, line=""):
+        (tmp_path / "own_module.py").write_text(MODULE.format(line=line, factor=f"{factor:+}"))
+        (tmp_path / "own_helper.py").write_text(f"SIGN = {sign:+}")
+        (tmp_path / "weight.txt").write_text(str(weight))
+
+    yield write
+    for name in ("own_module", "own_helper"):
+        sys.modules.pop(name, None)
+
+
+def accuracy(dataset):
+    return rsmdask.evaluate(dataset, "own_module:Mine", repeats=1, out="out.zarr").accuracy.item()
+
+
+class Pixels(rsmdask.Method, rsmdask.Matcher):
+    def score(self, probes, gallery):
+        return -np.abs(probes[:, None] - gallery).sum(axis=(2, 3))
+
+
+def test_the_guide_runs_as_written(tmp_path):
+    module, script = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+    (tmp_path / "mine.py").write_text(module)
+    synth, evaluate = re.search(r"```sh\n(.*?)```", GUIDE, re.DOTALL)[1].splitlines()
+    assert synth == "rsmdask synth data.zarr --palms 30 --samples 6 --size 64"
+    rsmdask.synth(tmp_path / "data.zarr", palms=30, samples=6, size=64)
+    # -P keeps the current folder off the path, as it is for the installed command.
+    command = [sys.executable, "-P", "-m", *shlex.split(evaluate), "--workers", "2"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=240)
+    script += "print(*table.eer.values[:, 0, 0, 0])"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=240)
+
+    plain, learned = map(float, printed.splitlines()[-1].split())
+    by_path = rsmdask.open_result(tmp_path / "out.zarr").eer.sel({"method": "mine:Gradients"})
+    assert (by_path == plain).all()
+    assert plain != learned and max(plain, learned) < 0.1
+
+
+@pytest.mark.parametrize("edit", ["factor", "sign", "weight"])
+def test_an_edit_never_returns_old_figures(dataset, write, edit):
+    write()
+    assert accuracy(dataset) == 1
+    write(**{edit: -1})
+    assert accuracy(dataset) == 0
+    assert rsmdask.open_result("out.zarr").accuracy.item() == 0
+
+
+def test_a_version_lets_work_be_reused_until_the_code_changes(dataset, write, caplog):
+    caplog.set_level(logging.INFO, "rsmdask")
+    write(line="version = 1")
+    assert accuracy(dataset) == accuracy(dataset) == 1
+    assert caplog.text.count("Reusing stored work: 100%") == 1
+    write(line="version = 1", sign=-1)
+    assert accuracy(dataset) == 0
+    write(line="version = 2", sign=-1, weight=-1)
+    assert accuracy(dataset) == 1
+
+
+def test_workers_that_are_already_running_find_the_module_and_its_edits(dataset, write):
+    from distributed import Client
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=2, **options):
+        write()
+        assert accuracy(dataset) == 1
+        write(sign=-1)
+        assert accuracy(dataset) == 0
+
+
+def test_a_method_may_write_to_itself_and_to_its_arguments(dataset):
+    class Careless(Pixels):
+        def prepare(self, images):
+            images *= 2
+            return images
+
+        def fit(self, prepared, palms, draw):
+            self.samples = len(palms)
+            prepared[:], palms[:] = 0, 0
+            return self
+
+        def score(self, probes, gallery):
+            assert len(gallery) == self.samples
+            scores = super().score(probes, gallery)
+            probes[:], gallery[:] = 0, 0
+            return scores
+
+    before, careless = dataset.copy(deep=True), Careless()
+    table = rsmdask.evaluate(dataset, [careless, Pixels()], train=[1, 2, 3], repeats=1)
+    np.testing.assert_array_equal(table.genuine[0], 2 * table.genuine[1])
+    xr.testing.assert_identical(dataset, before)
+    assert not vars(careless)
+
+
+def broken(**members):
+    return type("Broken", (Pixels,), members)()
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        (broken(score=lambda self, a, b: np.ones((len(b), len(a)))), r"not \(probe, sample\)"),
+        (broken(score=lambda self, a, b: np.full((len(a), len(b)), np.nan)), "NaN"),
+        (broken(prepare=lambda self, images: images.repeat(2, 0)), "one row for each image"),
+        (broken(fit=lambda self, *_: None), "must return an rsmdask.Matcher"),
+        (broken(lock=threading.Lock()), "cannot be sent to a worker"),
+        (type("Idle", (rsmdask.Method,), {})(), "Idle cannot score"),
+        ("no_such_module:Mine", "No module named 'no_such_module'"),
+        ("pathlib:Path", "not a subclass"),
+    ],
+)
+def test_a_broken_method_is_named(dataset, method, message):
+    with pytest.raises(rsmdask.InputError, match=message):
+        rsmdask.evaluate(dataset, method, repeats=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("def (", r"own_module.py, line 9"), ("def __init__(s, x): ...", "'x'")]
+)
+def test_a_class_that_cannot_be_made_is_named(dataset, write, line, message):
+    write(line=line)
+    with pytest.raises(rsmdask.InputError, match=message):
+        accuracy(dataset)
