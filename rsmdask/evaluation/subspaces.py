@@ -23,6 +23,7 @@ class SubspaceTasks:
     """The tasks of one trial. Its two passes serve every N, m, L and repeat."""
 
     inputs: TrialInputs
+    largest_N: int = 1
 
     @cached_property
     def basis(self) -> TaskRef:
@@ -34,9 +35,10 @@ class SubspaceTasks:
     def scatter(self) -> TaskRef:
         return self._sum("sum-scatter", _block_scatter, self.basis)
 
-    def rank(self, N: int) -> TaskRef:
-        """Refuses an N above d as soon as that can be known."""
-        content = (self.basis, self.scatter, N)
+    @cached_property
+    def rank(self) -> TaskRef:
+        """d. Training waits for it, so that too large an N is refused before any search."""
+        content = (self.basis, self.scatter, self.largest_N)
         return self.inputs.graph.add("check-rank", content, _rank, *content)
 
     def search(
@@ -55,7 +57,7 @@ class SubspaceTasks:
         which probes are right at each m and the last L.
         """
         inputs, trial, graph = self.inputs, self.inputs.trial, self.inputs.graph
-        training = (inputs.recipe, self.basis, self.scatter, dict(sizes), tuple(draw))
+        training = (inputs.recipe, self.basis, self.scatter, self.rank, dict(sizes), tuple(draw))
         ensemble = (
             graph.add("train-subspaces", training, _train, *training)
             if shared
@@ -106,7 +108,12 @@ def _rank(basis: Basis, _: Scatter, N: int) -> int:
 
 
 def _train(
-    recipe: Recipe, basis: Basis, sums: Scatter, sizes: Mapping[str, int], draw: tuple[int, int]
+    recipe: Recipe,
+    basis: Basis,
+    sums: Scatter,
+    _: int,
+    sizes: Mapping[str, int],
+    draw: tuple[int, int],
 ) -> Ensemble:
     return recipe.sized(sizes).train(basis, sums, Draw(*draw))
 

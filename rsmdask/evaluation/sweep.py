@@ -133,11 +133,12 @@ class Sweep:
 
     def outputs(self, graph: Graph, searches: Sequence[Search]) -> list[Output]:
         trials = dict.fromkeys(search.of.trial for search in searches)
-        tasks = {trial: SubspaceTasks(trial.inputs(graph, self.recipe)) for trial in trials}
+        tasks = {
+            trial: SubspaceTasks(trial.inputs(graph, self.recipe), self.grid["N"][-1])
+            for trial in trials
+        }
         blocks = Counter(search.of for search in searches)
-        outputs = [
-            Output(each.rank(self.grid["N"][-1]), "Reduce scatter") for each in tasks.values()
-        ]
+        outputs = [Output(each.rank, "Reduce scatter") for each in tasks.values()]
         for search in searches:
             one = search.of
             task = tasks[one.trial].search(

@@ -114,7 +114,7 @@ def tune(job: Job, ledger: Ledger, tuners: Iterable[Tuner]) -> None:
     )
     outputs = []
     for tuner in filter(Tuner.can_be_beaten, tuners):
-        graph_ranks = [SubspaceTasks(f.inputs(graph, tuner.recipe)).rank(1) for f in tuner.folds]
+        graph_ranks = [SubspaceTasks(f.inputs(graph, tuner.recipe)).rank for f in tuner.folds]
         rank = min(job.compute(graph, "Reduce scatter", graph_ranks))
         others = {N: [m for m in tuner.m_values if (N, m) != tuner.default] for N in tuner.N_values}
         outputs += tuner.outputs(

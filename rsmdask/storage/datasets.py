@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rsmdask.errors import InputError
+from rsmdask.errors import ClusterError, InputError
 from rsmdask.storage import stores
 from rsmdask.storage.location import Location, PathLike, private_name
 
@@ -73,7 +74,12 @@ class ImageChunks:
     def read(self, checksums: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
         """One verified chunk, (sample, 1, row, col)."""
         file = self.store / _chunk_name(*block_id[:2])
-        content = stores.verified(file, file.read(), checksums.item())
+        if (content := file.read()) is None and not (self.store / "image").exists():
+            raise ClusterError(
+                f"A worker on {socket.gethostname()} cannot see {self.store}. "
+                "Put the data set on a file system that all machines share, or on S3."
+            )
+        content = stores.verified(file, content, checksums.item())
         shape = (len(self.ranges[block_id[0]]), 1, *self.shape[2:])
         return np.frombuffer(content, self.dtype, count=int(np.prod(shape))).reshape(shape)
 

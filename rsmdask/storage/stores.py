@@ -1,7 +1,6 @@
 """What every store shares: a Zarr group whose root says what it is and checksums every file."""
 
 import json
-import warnings
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ _KINDS = {
 Files = dict[str, bytes]
 
 
-def checksum(content: bytes) -> int:
+def checksum(content: bytes | memoryview) -> int:
     return zlib.crc32(content)
 
 
@@ -126,14 +125,13 @@ def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None =
     dataset.attrs = dataset.attrs | identity(kind)
 
     buffers: dict[str, Any] = {}
-    with warnings.catch_warnings():
-        # Consolidated metadata lets plain xarray.open_zarr read the store in one request.
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        dataset.to_zarr(
-            buffers, encoding=encoding, zarr_format=3, write_empty_chunks=True, compute=False
-        )
+    options: dict[str, Any] = {"zarr_format": 3, "write_empty_chunks": True, "consolidated": False}
+    dataset.to_zarr(buffers, encoding=encoding, compute=False, **options)
     files = {name: buffer.to_bytes() for name, buffer in buffers.items()}
     root = json.loads(files.pop(ROOT))
+    # Plain xarray.open_zarr warns without this index, and Zarr warns whenever it writes one.
+    index = {name: json.loads(files[f"{name}/{ROOT}"]) for name in dataset.variables}
+    root["consolidated_metadata"] = {"kind": "inline", "must_understand": False, "metadata": index}
     checksums = {name: checksum(content) for name, content in files.items()} | dict(written or {})
     return files | {ROOT: _sealed_root(root, checksums)}
 

@@ -1,0 +1,141 @@
+import itertools
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import rsmdask
+from rsmdask import DamagedStoreError, InputError
+from rsmdask.storage.artifacts import write_artifact
+from rsmdask.storage.location import Location
+from rsmdask.storage.results import ResultStore
+
+
+def flip(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+def cube(values, seed=0):
+    accuracy = np.array(values, float)
+    attrs = {"seed": seed, "missing": int(np.isnan(accuracy).sum())}
+    return xr.Dataset({"accuracy": ("N", accuracy)}, {"N": range(len(values))}, attrs)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    path = tmp_path_factory.mktemp("stores") / "data.zarr"
+    rsmdask.synth(path, palms=70, samples=4, size=16, bands=["Red", "NIR"])
+    return path
+
+
+@pytest.mark.parametrize(
+    "damage", [flip, lambda file: file.unlink(), lambda file: file.write_bytes(b"")]
+)
+def test_damage_to_any_file_is_an_error_that_names_it(stored, damage, tmp_path):
+    names = [file.relative_to(stored) for file in stored.glob("*/**/*") if file.is_file()]
+    assert len(names) > 8
+    for index, name in enumerate(names):
+        copy = shutil.copytree(stored, tmp_path / str(index))
+        damage(copy / name)
+        with pytest.raises(DamagedStoreError, match=re.escape(str(copy / name))):
+            rsmdask.open_dataset(copy).load()
+
+
+def test_chunks_that_change_places_are_noticed(stored, tmp_path):
+    copy = shutil.copytree(stored, tmp_path / "copy")
+    shutil.copy(copy / "image/c/0/0/0/0", copy / "image/c/0/1/0/0")
+    with pytest.raises(DamagedStoreError, match="checksum"):
+        rsmdask.open_dataset(copy).load()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"rsmdask_format": 2}, "newer rsmdask"), ({"source": "x"}, "damaged")]
+)
+def test_a_changed_root_is_refused(stored, change, cause, tmp_path):
+    copy = shutil.copytree(stored, tmp_path / "copy")
+    root = json.loads((copy / "zarr.json").read_text())
+    root["attributes"] |= change
+    (copy / "zarr.json").write_text(json.dumps(root))
+    with pytest.raises(rsmdask.RsmdaskError, match=cause):
+        rsmdask.open_dataset(copy)
+
+
+def test_plain_xarray_reads_a_data_set(stored):
+    plain, ours = xr.open_zarr(stored), rsmdask.open_dataset(stored)
+    np.testing.assert_array_equal(plain.image, ours.image)
+    assert plain.palm.values.tolist() == ours.palm.values.tolist()
+
+
+def test_a_wrong_path_or_kind_is_named_and_nothing_is_created(stored, tmp_path):
+    for opener, path, cause in [
+        (rsmdask.open_dataset, tmp_path / "typo.zarr", "does not exist"),
+        (rsmdask.open_result, tmp_path / "typo.zarr", "does not exist"),
+        (rsmdask.open_dataset, tmp_path, "not an rsmdask store"),
+        (rsmdask.open_result, stored, "holds a data set"),
+        (rsmdask.open_dataset, "ftp://127.0.0.1/a", "neither a path nor"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            opener(path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a [1] *.zarr", "掌纹 %20#?.zarr", "a::b.zarr"])
+def test_any_name_is_a_path(name, tmp_path):
+    dataset = rsmdask.synth(tmp_path / name, palms=4, samples=3, size=16)
+    result = rsmdask.sweep(dataset, L=3, repeats=1, out=tmp_path / f"out {name}")
+    xr.testing.assert_identical(rsmdask.open_result(tmp_path / f"out {name}"), result)
+    assert {path.name for path in tmp_path.iterdir()} == {name, f"out {name}"}
+
+
+@pytest.mark.parametrize("before", [None, cube([0.1, 0.2, 0.3], seed=1), cube([0.5, np.nan])])
+def test_a_publication_cut_short_at_any_write_shows_the_old_or_the_new(
+    before, tmp_path, monkeypatch
+):
+    write, after = Location.write, cube([0.5, 0.6])
+    for allowed in itertools.count(1):
+        store = ResultStore.at(tmp_path / str(allowed), "sweep")
+        if before is not None:
+            store.publish(before)
+        writes = itertools.count()
+
+        def dying(location, content, writes=writes, allowed=allowed):
+            if next(writes) >= allowed:
+                raise SystemExit
+            write(location, content)
+
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(Location, "write", dying)
+                store.publish(after)
+            break
+        except SystemExit:
+            shown = rsmdask.open_result(store.location.url)
+            assert shown.equals(after) or shown.equals(before)
+            ResultStore.at(store.location.url, "sweep").publish(after)
+            assert xr.open_zarr(store.location.url).equals(after)
+            assert not list((tmp_path / str(allowed)).glob(".*"))
+    assert allowed > 4
+
+
+def test_a_slower_run_does_not_hide_a_finished_result_or_the_users_files(tmp_path):
+    store = ResultStore.at(tmp_path, "sweep")
+    store.publish(cube([0.1], seed=1))
+    (tmp_path / "notes.txt").write_text("mine")
+    store.publish(cube([0.5, 0.6]))
+    store.publish(cube([0.5, np.nan]))
+    assert rsmdask.open_result(tmp_path).accuracy.values.tolist() == [0.5, 0.6]
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_only_our_own_figures_are_replaced(tmp_path):
+    write_artifact(tmp_path / "ours.svg", b"Made by rsmdask 1")
+    write_artifact(tmp_path / "ours.svg", b"Made by rsmdask 2")
+    (tmp_path / "theirs.svg").write_text("mine")
+    with pytest.raises(InputError, match="did not write it"):
+        write_artifact(tmp_path / "theirs.svg", b"Made by rsmdask")
+    assert (tmp_path / "ours.svg").read_text().endswith("2")
