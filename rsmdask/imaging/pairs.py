@@ -107,7 +107,8 @@ def _judge(
     cut_off = not (0 < fingers.imag < mask.shape[0] and 0 < fingers.real < mask.shape[1])
     fills_image = abs(span) > _FILLS_IMAGE * min(mask.shape)
     stubby = not (cut_off and fills_image) and not _has_long_fingers(mask, middle, span)
-    if stubby and not fills_image:  # a fist, or no hand at all
+    # Short fingers are a fist's, or no hand's, unless a sensor's window ends inside the image.
+    if stubby and (not fills_image or along(mask, fingers - span, fingers + span).any()):
         return None
 
     palm, width = (centre - middle) / span, abs(span) / radius - 1.1
@@ -121,7 +122,7 @@ def _judge(
         (a_lean - b_lean + 0.1) / 0.45,
         min(abs(a.ground - b.ground) / 0.07, 2.5),  # both gaps show the same ground
         0 if middle_seen else 1.8,  # a peg or two closed fingers may hide it
-        1.2 if stubby else 0,  # a sensor's window may end inside the image
+        1.2 if stubby else 0,
     )
     misfit = sum(departure**2 for departure in departures)
     return misfit if misfit < (_WORST_FIT_CUT_OFF if cut_off else _WORST_FIT) else None
@@ -146,17 +147,19 @@ def _has_palm(mask: np.ndarray, middle: complex, span: complex) -> bool:
 
 @compiled
 def _has_long_fingers(mask: np.ndarray, middle: complex, span: complex) -> bool:
-    """Whether arcs about the palm cross three fingers or more, with open ground beside them."""
+    """Whether arcs about the palm cross fingers, apart or touching, with open ground beside."""
     palm = middle + 0.7j * span
     clear_arcs = 0
     for height in (1.35, 1.55, 1.75):
-        was_skin, fingers = False, 0
+        was_skin, fingers, skin = False, 0, 0.0
         for turn in range(-3, 3):
             start, stop = cmath.rect(height, 0.32 * turn), cmath.rect(height, 0.32 * (turn + 1))
-            for pixel in along(mask, palm - 1j * span * start, palm - 1j * span * stop):
+            pixels = along(mask, palm - 1j * span * start, palm - 1j * span * stop)
+            skin += pixels.mean() * abs(stop - start)
+            for pixel in pixels:
                 fingers += pixel > 0 and not was_skin
                 was_skin = pixel > 0
-        clear_arcs += 3 <= fingers <= 6
+        clear_arcs += 3 <= fingers <= 6 or (fingers < 3 and 1.3 < skin < 2.3)
     left = along(mask, middle + (-1.3 + 0.2j) * span, middle + (-1.6 + 1.2j) * span)
     right = along(mask, middle + (1.3 + 0.2j) * span, middle + (1.6 + 1.2j) * span)
     return clear_arcs >= 2 and min(left.mean(), right.mean()) < 0.15

@@ -24,12 +24,14 @@ def draw_hand(
     sleeve=None,
     peg=None,
     closed=None,
+    gap_length=9.0,
 ):
     """A uint8 hand, and the (row, col) of its two outer valleys.
 
     `span` is the valleys' distance in pixels and `angle` is as in `Roi`. The light falls by a
     factor of exp(slope) over three spans. `offset` moves the hand towards its fingers, in spans.
-    `ring`, `sleeve` and `peg` are greys; `closed` is the number of a gap that is shut.
+    `ring`, `sleeve` and `peg` are greys; `closed` is the number of a gap that is shut, and the
+    fingers touch beyond `gap_length` spans.
     """
     random = np.random.default_rng(seed)
     unit = cmath.rect(span, -np.radians(angle)) / 1j
@@ -55,7 +57,7 @@ def draw_hand(
         if number != closed:
             radius = 0.02 + 0.04 * spread
             gap = _wedge(z - floor + 1j * radius, lean, radius, 0.12 * spread)
-            outside = np.maximum(outside, -gap)
+            outside = np.maximum(outside, -np.maximum(gap, abs(z - floor) - gap_length))
 
     lines = ndimage.gaussian_filter(random.normal(size=shape), span / 25)
     surface = (

@@ -16,6 +16,7 @@ SCENES = {
     "fingers close together": {"spread": 0.15},
     "fingers wide apart": {"spread": 1.5},
     "middle fingers touch": {"closed": 1},
+    "fingers touch above the valleys": {"spread": 0.15, "gap_length": 0.5},
     "no thumb": {"thumb": False},
     "dark ring": {"ring": 30},
     "shiny ring": {"ring": 255},
