@@ -58,7 +58,7 @@ def race_matching(dataset: xr.Dataset) -> None:
             numpy_codes.score(code, few[:2], gallery, 1), code.score(few[:2], gallery), atol=1e-6
         )
         prepare = timed(partial(code.prepare, gallery_images), 2) / len(gallery)
-        ours = timed(partial(code.score, probes, gallery), 3) / len(probes) / len(gallery)
+        ours = timed(partial(code.score, probes, gallery), 5) / len(probes) / len(gallery)
         peers = (partial(numpy_codes.score, code, few, gallery, batch) for batch in (1, 2, 4))
         theirs = min(map(timed, peers)) / len(few) / len(gallery)
         print(

@@ -19,6 +19,7 @@ CELLS = 32  # on a side of a code
 _STEP = ROI // CELLS
 _TOTAL_WEIGHT = 120_000  # times a pixel of at most 128, it stays below 2**24
 _TOGETHER = 6  # filters that share each load of pixels
+_STRIP = 2 * LANES  # cells whose sums fill the registers
 
 
 class Bank(NamedTuple):
@@ -59,9 +60,12 @@ def whole_weights(filters: np.ndarray) -> np.ndarray:
 
 def _levelled(images: np.ndarray) -> np.ndarray:
     """float32 pixels within 128 of zero, by a shift and a power of two, which lose nothing."""
-    low, high = images.min(axis=(1, 2), keepdims=True), images.max(axis=(1, 2), keepdims=True)
-    exponent = np.frexp(high / 2 - low / 2)[1] + 1
-    return (np.ldexp(images / 2 - low / 2, 9 - exponent) - 128).astype(np.float32, copy=False)
+    halved = images * 0.5  # so that no range overflows
+    halved -= halved.min(axis=(1, 2), keepdims=True)
+    exponent = np.frexp(halved.max(axis=(1, 2), keepdims=True))[1]
+    power = np.minimum(8 - exponent, np.finfo(images.dtype).maxexp - 1)
+    halved *= np.ldexp(images.dtype.type(1), power)
+    return np.subtract(halved, 128, out=halved).astype(np.float32, copy=False)
 
 
 @compiled
@@ -78,17 +82,12 @@ def _correlate(
                 for phase in range(_STEP):
                     col = source[cell * _STEP + phase]
                     padded[row, phase, cell] = images[sample, source[row], col]
-        strips = out[sample].reshape(-1, CELLS * CELLS // LANES, LANES)
+        strips = out[sample].reshape(-1, CELLS * CELLS // _STRIP, _STRIP)
         for group in range(len(weights)):
-            for strip in range(0, strips.shape[1], 2):
-                row, cell = divmod(strip * LANES, CELLS)
-                left = simd.zero_block(_TOGETHER, LANES)
-                right = simd.zero_block(_TOGETHER, LANES)
+            for strip in range(strips.shape[1]):
+                row, cell = divmod(strip * _STRIP, CELLS)
+                sums = simd.zero_block(_TOGETHER, _STRIP)
                 for tap in range(len(taps)):
-                    start = row * _STEP * width + cell + taps[tap]
-                    under = simd.load(pixels, (start,), LANES)
-                    left = simd.add_outer(left, weights, (group,), members, (0, tap), under)
-                    under = simd.load(pixels, (start + LANES,), LANES)
-                    right = simd.add_outer(right, weights, (group,), members, (0, tap), under)
-                simd.store_block(strips, (group * _TOGETHER, strip), left)
-                simd.store_block(strips, (group * _TOGETHER, strip + 1), right)
+                    under = simd.load(pixels, (row * _STEP * width + cell + taps[tap],), _STRIP)
+                    sums = simd.add_outer(sums, weights, (group,), members, (0, tap), under)
+                simd.store_block(strips, (group * _TOGETHER, strip), sums)
