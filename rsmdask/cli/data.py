@@ -72,8 +72,12 @@ def ingest(
     """Make a data set from your images. The layout is recognised."""
     from PIL.Image import DecompressionBombWarning
 
+    from rsmdask.runtime.progress import show_progress
+
     warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
-    with running(workers, scheduler, cluster):
+    # Threads ingest a usual data set in less time than worker processes take to start.
+    on_threads = (workers, scheduler, cluster) == (None, None, None)
+    with show_progress() if on_threads else running(workers, scheduler, cluster):
         dataset = rsmdask.ingest(
             source,
             store,

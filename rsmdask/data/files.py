@@ -62,6 +62,8 @@ class ImageFile(NamedTuple):
 
 
 def existing_path(source: PathLike) -> Path:
+    if not os.fspath(source):  # an unset shell variable must not mean the current folder
+        raise InputError("The source is empty text. Give a path.")
     path = Path(source).expanduser().absolute()
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some mistyped paths)
         raise InputError(f"{os.fspath(source)} does not exist. Give a path on this machine.")

@@ -23,8 +23,16 @@ _LARGEST_USUAL_ROI = 160
 Capture = dict[int, np.ndarray]
 
 
+def _has_roi_shape(image: np.ndarray) -> bool:
+    return 0.95 * max(image.shape) <= min(image.shape) <= _LARGEST_USUAL_ROI
+
+
+def is_cut_already(image: np.ndarray) -> bool:
+    return _has_roi_shape(image) and _locate({0: image})[1] is None
+
+
 def is_whole_hand(image: np.ndarray) -> bool:
-    if 0.95 * max(image.shape) <= min(image.shape) <= _LARGEST_USUAL_ROI:
+    if _has_roi_shape(image):
         return False
     from rsmdask.imaging.roi import looks_like_whole_hand
 

@@ -100,14 +100,18 @@ def _check_options(roi: bool, roi_size: int, preview: PathLike | None, keep_whol
 
 
 def _probe(samples: list[Sample], roi_size: int | None, keep_whole: bool) -> _Form:
-    """Guess the form from a few images, and notice whole hands before the long work."""
+    """Guess the form from a few images, and notice a wrong --roi before the long work."""
     pictures = spread([picture for row in samples for picture in row if picture], _PROBED_IMAGES)
-    forms, whole = [], []
+    forms, whole, cut = [], [], []
     for picture in pictures:
         image = picture.load()
         forms.append(_Form((roi_size, roi_size) if roi_size else image.shape, image.dtype))
         if not (roi_size or keep_whole) and hands.is_whole_hand(image):
             whole.append(picture.name)
+        if roi_size and hands.is_cut_already(image):
+            cut.append(picture.name)
+    if len(cut) == len(pictures):
+        raise InputError(f"{cut[0]} looks like an ROI, not a whole hand, so leave out --roi.")
     if 2 * len(whole) >= len(pictures):
         hands.refuse_whole_hand(whole[0])
     return _common_form(forms)

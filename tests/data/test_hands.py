@@ -61,7 +61,8 @@ def test_bad_options(hands):
 def test_rois_are_not_cut_again(source):
     for index, image in enumerate(rsmdask.synth(palms=4, samples=1).image.values[:, 0]):
         source.add(f"{index}/1.png", pixels=image)
-    source.refuses("leave out --roi", roi=True)
+    source.refuses("looks like an ROI", roi=True)
+    source.add(*source.images, shape=(200, 300)).refuses("No image is usable", roi=True)
 
 
 def test_real_hands(real_data, source):

@@ -64,6 +64,8 @@ def test_the_same_image_twice(source):
 def test_bad_sources(source):
     source.refuses("does not exist", source.folder / "mistyped")
     source.refuses("holds no images")
+    with pytest.raises(rsmdask.InputError, match="empty text"):
+        rsmdask.ingest("", source.store)
     source.refuses("not a source", source.write("palms.rar", "x"))
     source.add("a/1.png", "b/1.png", pixels=np.zeros((4, 4), np.uint8))
     source.refuses("No image is usable")
@@ -126,7 +128,9 @@ def test_command(source, cli):
     printed = cli("ingest", "source", "data.zarr", cwd=source.store.parent).stdout
     for text in ("a folder per palm", "13 (4 to 5 a palm)", "[b]x.txt", "2/11.png, duplicate of"):
         assert text in printed
-    described = json.loads(cli("ingest", source.folder, source.store, "--json").stdout)
+    described = json.loads(
+        cli("ingest", source.folder, source.store, "--json", "--workers", 2).stdout
+    )
     assert described == describe(rsmdask.open_dataset(source.store))
 
 
