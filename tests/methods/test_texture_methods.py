@@ -1,3 +1,4 @@
+import contextlib
 import importlib.util
 import pickle
 import sys
@@ -135,6 +136,7 @@ def test_the_papers_script_runs_its_whole_grid(tmp_path, monkeypatch, capsys):
     spec.loader.exec_module(script)
     data, out = tmp_path / "data.zarr", tmp_path / "out"
     rsmdask.synth(data, palms=8, samples=3, size=40, bands=["Red", "NIR"])
+    monkeypatch.setattr(script, "running", lambda *cluster: contextlib.nullcontext())  # threads
     monkeypatch.setattr(sys, "argv", ["", str(data), str(out), "--repeats", "1"])
     script.main()
     lines = capsys.readouterr().out.splitlines()
