@@ -209,6 +209,49 @@ def mark_at_most(_: Any, marks: Any, block: Any, limits: Any, at: Any) -> Any:
     return types.void(marks, block, limits, at), generate
 
 
+@intrinsic(prefer_literal=True)
+def keep_new_marks(_: Any, marks: Any, seen: Any, index: Any, count: Any) -> Any:
+    """Clear from ``count`` words of marks the bits in ``seen[index]``, and add the rest to it.
+
+    Returns a bit for each word that is left with a mark.
+    """
+    words = ir.VectorType(_INDEX, count.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ours = context.make_array(marks)(context, builder, args[0]).data
+        theirs = _pointer(
+            context, builder, seen, args[1], _indices(context, builder, index, args[2])
+        )
+        ours, theirs = (builder.bitcast(start, words.as_pointer()) for start in (ours, theirs))
+        before = builder.load(theirs, align=4)
+        after = builder.or_(before, builder.load(ours, align=4))
+        builder.store(after, theirs, align=4)
+        builder.store(builder.xor(before, after), ours, align=4)
+        changed = builder.bitcast(
+            builder.icmp_unsigned("!=", before, after), ir.IntType(words.count)
+        )
+        return builder.zext(changed, ir.IntType(64))
+
+    return types.int64(marks, seen, index, count), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any, offset: Any) -> Any:
+    """Start fetching the cache line of ``array[*index, offset]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = _pointer(
+            context, builder, array, args[0], _indices(context, builder, index, args[1])
+        )
+        line = builder.bitcast(builder.gep(start, [args[2]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [line.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, second_level, data = map(_INDEX, (0, 2, 1))
+        builder.call(function, [line, read, second_level, data])
+
+    return types.void(array, index, types.intp), generate
+
+
 @_instruction(_first)
 def add_squared_difference(builder: Any, total: Any, a: Any, b: Any) -> Any:
     difference = builder.fsub(a, b)

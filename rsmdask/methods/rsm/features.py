@@ -54,8 +54,8 @@ def scale_of(basis: Basis, images: np.ndarray) -> float:
 
 
 def padded_indices(count: int) -> np.ndarray:
-    """0 .. count - 1, then the last again, up to whole blocks."""
-    return np.minimum(np.arange(-(-count // BLOCK) * BLOCK), count - 1)
+    """0 .. count - 1, then the last again, up to whole blocks and one more."""
+    return np.minimum(np.arange((-(-count // BLOCK) + 1) * BLOCK), count - 1)
 
 
 @compiled
@@ -75,10 +75,16 @@ def project(
     groups: int,
     features: np.ndarray,
 ) -> None:
-    """Write the first ``groups`` of the features of ``samples``, which are whole blocks."""
-    for first in range(0, len(samples), _ROWS):
+    """Fill the first ``groups`` of ``features``, which are whole blocks.
+
+    ``samples`` runs a block further: those are fetched meanwhile, as they come from far memory.
+    """
+    for first in range(0, len(features), _ROWS):
         for position in range(len(subspace)):
             column = subspace[position]
+            for row in range(0, columns.shape[2], LANES):
+                for ahead in range(_ROWS):
+                    simd.prefetch(columns, (column, samples[np.uintp(first + BLOCK + ahead)]), row)
             for group in range(groups):
                 sums = simd.zero_block(_ROWS, LANES)
                 for row in range(columns.shape[2]):

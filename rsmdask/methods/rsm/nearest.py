@@ -84,12 +84,13 @@ def cast_ballots(
     """
     gamma = (columns.shape[2] + 2) * _ROUNDOFF
     largest = _largest_norm(gallery.energy, subspace)
-    members = np.empty(BLOCK, np.intp)
+    members = np.empty(2 * BLOCK, np.intp)
     bounded = finished = ties = 0
     for first in range(0, len(probes), BLOCK):
         count, stages = min(BLOCK, len(probes) - first), 0
+        for i in range(len(members)):
+            members[i] = probes[min(first + i, len(probes) - 1)]
         for i in range(BLOCK):
-            members[i] = probes[first + min(i, count - 1)]
             stages = max(stages, tally.open_stages[members[i]])
             total = 0.0
             for column in subspace:
@@ -244,7 +245,6 @@ def _scan(
     all_limits = limits.reshape(-1)
     rows = np.arange(BLOCK)
     marks = np.zeros(BLOCK, np.uint32)
-    marked = np.zeros(BLOCK + 1, np.uintp)
     for check in range(checks):
         for i in range(BLOCK):
             limits[check, i] = best[i, lanes[check]] + slack[check, i]
@@ -260,26 +260,22 @@ def _scan(
                 simd.mark_at_most(marks, sums, all_limits, (first, check * BLOCK + first))
                 start = ends[check]
 
-        # Neither loop branches on the marks: they are too random to predict.
-        count = np.uintp(0)
-        for i in range(BLOCK):
-            marks[i] &= ~compared[tile, i]
-            compared[tile, i] |= marks[i]
-        for i in range(BLOCK):
-            marked[count] = i
-            count += np.uintp(marks[i] != 0)
-        at = np.uintp(0)
-        while at < count:
-            i = marked[at]
-            sample = np.uintp(tile * TILE + simd.lowest_bit(marks[i]))
+        marked = waiting = simd.keep_new_marks(marks, compared, (tile,), BLOCK)
+        while waiting:  # one flat loop, since the marks are too random to branch on
+            i = simd.lowest_bit(waiting)
+            sample = np.uintp(tile * TILE + simd.lowest_bit(marks[np.uintp(i)]))
+            rest = marks[np.uintp(i)] & (marks[np.uintp(i)] - np.uint32(1))
+            marks[np.uintp(i)] = rest
+            waiting ^= (rest == 0) << i
             _compare(features, i, enrolled, sample, palms[sample], groups, nearest)
-            marks[i] &= marks[i] - np.uint32(1)
-            at += np.uintp(marks[i] == 0)
             finished += 1
-        for at in range(count):
-            i = marked[at]
-            for check in range(checks):
-                limits[check, i] = best[i, np.uintp(lanes[check])] + slack[check, i]
+        for check in range(checks):
+            lane = np.uintp(lanes[check])
+            waiting = marked
+            while waiting:
+                j = np.uintp(simd.lowest_bit(waiting))
+                waiting &= waiting - 1
+                limits[check, j] = best[j, lane] + slack[check, j]
     return finished
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rsmdask.methods import simd
 from rsmdask.methods.rsm.bounds import TILE, Bounds, plan
 from rsmdask.methods.rsm.features import (
+    BLOCK,
     LANES,
     Columns,
     padded_indices,
@@ -19,11 +20,6 @@ from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.nearest import SEEDS, Block, Enrolled, cast_ballots
 from rsmdask.methods.rsm.ties import settle_ties
 from rsmdask.methods.rsm.vote import Tally, count_ballots
-import os
-
-_BAL = float(os.environ.get("BAL", 1))
-_FIX = float(os.environ.get("FIX", 0))
-STATS = np.zeros(5)
 
 _BATCH_BYTES = 128 << 20
 
@@ -47,45 +43,13 @@ def search(
     ``palms`` numbers the palm of each gallery image from 0. With ``winners_only``, a vote stops
     counting once it is settled.
     """
-    basis, subspaces = ensemble.basis, ensemble.subspaces
-    (L, N), stages = subspaces.shape, np.array(m_values, np.intp)
-    scale = scale_of(basis, gallery_images)
-    enrolled = Columns.of(basis, gallery_images, scale)
-    probes = Columns.of(basis, probe_images, scale)
-
-    groups = -(-stages[-1] // LANES)
-    samples = padded_indices(len(palms))
-    weights = simd.aligned_zeros(groups, len(basis.mean), LANES)
-    features = simd.aligned_zeros(len(samples), groups, N, LANES)
-    gallery = Enrolled(
-        features[: len(palms)], palms.astype(np.int32), _seeds(palms), enrolled.energy
-    )
-    bounds = Bounds.empty(len(palms), N, stages)
-    block = Block.empty(gallery, bounds)
-    tally = Tally.empty(len(probe_images), len(stages), len(gallery.seeds))
-    ballots = np.zeros(tally.leaders.shape, np.int32)
-    contenders = np.zeros((len(ballots), -(-len(palms) // TILE)), np.uint32)
-
-    active, unexplained = tally.open_probes(), 0.2
-    for index, (subspace, directions) in enumerate(
-        zip(subspaces, ensemble.directions, strict=True)
-    ):
+    L = len(ensemble.subspaces)
+    poll = _Poll(ensemble, gallery_images, palms, probe_images, np.array(m_values, np.intp))
+    tally = Tally.empty(len(probe_images), len(m_values), palms.max() + 1)
+    active = tally.open_probes()
+    for index in range(L):
         if len(active):
-            spread_over_lanes(directions, weights)
-            project(enrolled.values, samples, subspace, weights, groups, features)
-            tiles = plan(bounds, gallery.features, stages, _FIX or unexplained)
-            bounded, finished, ties = cast_ballots(
-                probes.values, probes.energy, active, subspace, weights, stages,
-                gallery, bounds, tiles, tally, block, ballots, contenders,
-            )  # fmt: skip
-            if ties:
-                vectors = basis.vectors.take(subspace, axis=1) * scale
-                settle_ties(
-                    probes.images, enrolled.images, gallery.palms, vectors, directions,
-                    stages, contenders, ballots,
-                )  # fmt: skip
-            STATS[:] += (len(active), bounded, finished, ties, unexplained * len(active))
-            unexplained = _rebalance(unexplained, bounded * len(tiles), finished * (N + 16) * _BAL)
+            ballots = poll.ballots(index, active, tally)
             if count_ballots(tally, active, ballots, L - 1 - index if winners_only else L + 1):
                 active = tally.open_probes()
         yield tally
@@ -95,6 +59,62 @@ def final_tally(tallies: Iterator[Tally]) -> Tally:
     return deque(tallies, maxlen=1).pop()
 
 
+class _Poll:
+    """Asks one subspace at a time, in buffers that serve them all."""
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        gallery_images: np.ndarray,
+        palms: np.ndarray,
+        probe_images: np.ndarray,
+        m_values: np.ndarray,
+    ) -> None:
+        basis, N, groups = ensemble.basis, ensemble.subspaces.shape[1], -(-m_values[-1] // LANES)
+        self._ensemble, self._m_values = ensemble, m_values
+        scale = scale_of(basis, gallery_images)
+        self._enrolled = Columns.of(basis, gallery_images, scale)
+        self._probes = Columns.of(basis, probe_images, scale)
+
+        self._samples = padded_indices(len(palms))
+        self._weights = simd.aligned_zeros(groups, len(basis.mean), LANES)
+        self._features = simd.aligned_zeros(len(self._samples) - BLOCK, groups, N, LANES)
+        self._gallery = Enrolled(
+            self._features[: len(palms)],
+            palms.astype(np.int32),
+            _seeds(palms),
+            self._enrolled.energy,
+        )
+        self._bounds = Bounds.empty(len(palms), N, m_values)
+        self._block = Block.empty(self._gallery, self._bounds)
+        self._ballots = np.zeros((len(probe_images), len(m_values)), np.int32)
+        self._contenders = np.zeros((len(probe_images), -(-len(palms) // TILE)), np.uint32)
+        self._unexplained = 0.15  # the share of variance that the bounds leave out
+
+    def ballots(self, index: int, active: np.ndarray, tally: Tally) -> np.ndarray:
+        """(probe, m) nearest palms in one subspace, for the open votes of the ``active`` probes."""
+        subspace, directions = self._ensemble.subspaces[index], self._ensemble.directions[index]
+        probes, enrolled, gallery = self._probes, self._enrolled, self._gallery
+        weights, m_values = self._weights, self._m_values
+        spread_over_lanes(directions, weights)
+        project(enrolled.values, self._samples, subspace, weights, len(weights), self._features)
+        tiles = plan(self._bounds, gallery.features, m_values, self._unexplained)
+        bounded, finished, ties = cast_ballots(
+            probes.values, probes.energy, active, subspace, weights, m_values,
+            gallery, self._bounds, tiles, tally, self._block, self._ballots, self._contenders,
+        )  # fmt: skip
+        if ties:
+            vectors = self._ensemble.basis.vectors.take(subspace, axis=1) * probes.scale
+            settle_ties(
+                probes.images, enrolled.images, gallery.palms, vectors, directions,
+                m_values, self._contenders, self._ballots,
+            )  # fmt: skip
+        # Tighter bounds if finishing distances cost more than bounding them, else looser ones.
+        too_loose = finished * 3 * (len(subspace) + LANES) > bounded * len(tiles)
+        self._unexplained = min(0.9, max(0.005, self._unexplained * (0.93 if too_loose else 1.07)))
+        return self._ballots
+
+
 def _seeds(palms: np.ndarray) -> np.ndarray:
     order = np.argsort(palms, kind="stable")
     rank = np.arange(len(palms)) - np.searchsorted(palms[order], palms[order])
@@ -102,8 +122,3 @@ def _seeds(palms: np.ndarray) -> np.ndarray:
     early = rank < SEEDS
     seeds[palms[order][early], rank[early]] = order[early]
     return seeds
-
-
-def _rebalance(unexplained: float, bounding: float, finishing: float) -> float:
-    """Tighter bounds if finishing distances cost more than bounding them, else looser ones."""
-    return min(0.9, max(0.005, unexplained * (0.93 if finishing > bounding else 1.07)))
