@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 # Dask supplies the threads, so kernels release the GIL and are never `parallel`.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def compiled(function: Callable[..., Any]) -> Any:

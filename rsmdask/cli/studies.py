@@ -161,11 +161,11 @@ def evaluate(
     with _resumable(out), running(workers, scheduler, cluster, dashboard=True, profile=profile):
         table = rsmdask.evaluate(
             rsmdask.open_dataset(data),
-            parse_list(methods),
+            parse_list(methods) or [],
             N=N,
             m=m,
             L=L,
-            train=parse_grid("--train", train),
+            train=parse_grid("--train", train) or [],
             repeats=repeats,
             seed=seed,
             band=parse_list(band),

@@ -58,7 +58,7 @@ class Band:
             return known
         cuts = np.searchsorted(samples, self.starts)
         parts = []
-        for index in np.flatnonzero(np.diff(cuts)):
+        for index in np.flatnonzero(np.diff(cuts)).tolist():
             start, stop = self.starts[index : index + 2]
             chunk, source = self.add_chunk(graph, index), self.content(np.arange(start, stop))
             if recipe is not None:
@@ -79,7 +79,7 @@ def bands_of(dataset: "xr.Dataset", wanted: str | Sequence[str] | None = None) -
         dataset = dataset.assign_coords(band=np.atleast_1d(dataset.coords.get("band", "gray")))
     present = [str(name) for name in dataset.band.values]
     names = present if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
-    for name in names or [None]:
+    for name in names or [""]:
         if name not in present:
             raise InputError(f"There is no band {name!r}. The data set has {', '.join(present)}.")
 
@@ -105,6 +105,7 @@ def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
         raise InputError(f"The band {name} has no usable image.")
 
     starts = np.r_[0 : len(images) : length, len(images)]
+    chunks: list[Any]
     if isinstance(images, np.ndarray):
         chunks, tasks = np.split(images, starts[1:-1]), {}
     else:

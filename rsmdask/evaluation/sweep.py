@@ -90,7 +90,7 @@ class Sweep:
         }
         self.bands = bands_of(dataset, band)
         names = [band.name for band in self.bands]
-        self.coords = {
+        self.coords: dict[str, Any] = {
             "band": names,
             "train": study.train,
             **self.grid,

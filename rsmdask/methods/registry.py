@@ -50,7 +50,7 @@ def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
             label, method = getattr(entry, "name", type(entry).__name__), entry
         else:
             kind = _find(entry)
-            fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+            fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
             taken = given.keys() & {field.name for field in fields}
             label, method = entry, kind(**{option: given[option] for option in taken})
             unused -= taken

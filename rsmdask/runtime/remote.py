@@ -151,7 +151,7 @@ def _lost_scheduler() -> ClusterError:
 
 def _check_versions(client: Client) -> None:
     """Workers that join later are checked by each task."""
-    found = client.get_versions(packages=["rsmdask"])
+    found: Any = client.get_versions(packages=["rsmdask"])
     ours = {
         "python": "{}.{}".format(*sys.version_info),
         "distributed": distributed.__version__,

@@ -20,8 +20,10 @@ def discriminant_directions(scatter: Scatter, subspaces: np.ndarray, m: int) -> 
     directions = np.empty((len(subspaces), rows, m))
     for start in range(0, len(subspaces), batch):
         some = subspaces[start : start + batch]
-        within = sum(scatter.within[column] for column in some.T)
-        between = sum(scatter.between[column] for column in some.T)
+        within, between = np.zeros((2, len(some), rows, rows))
+        for columns in some.T:
+            within += scatter.within[columns]
+            between += scatter.between[columns]
         _add_ridge_if_singular(within, between, least[some].sum(axis=1))
         directions[start : start + batch] = _leading_directions(within, between, m)
     return directions

@@ -116,10 +116,7 @@ def _largest_norm(energy: np.ndarray, subspace: np.ndarray) -> float:
     for column in subspace:
         for sample in range(len(total)):
             total[sample] += energy[column, sample]
-    largest = 0.0
-    for value in total:
-        largest = max(largest, value)
-    return np.sqrt(largest)
+    return np.sqrt(np.float64(total.max()))
 
 
 @inlined

@@ -20,7 +20,9 @@ class Tally(NamedTuple):
     @classmethod
     def empty(cls, probes: int, stages: int, palms: int) -> "Tally":
         return cls(
-            *(np.zeros((probes, stages), np.int32) for _ in range(3)),
+            np.zeros((probes, stages), np.int32),
+            np.zeros((probes, stages), np.int32),
+            np.zeros((probes, stages), np.int32),
             np.zeros((probes, stages, palms), np.uint16),
             np.ones((probes, stages), bool),
             np.full(probes, stages, np.int16),
