@@ -45,7 +45,7 @@ def open_cluster(
     """A backend on the cluster that ``settings`` describe; ``profile`` gets Dask's own report."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
-        stack.enter_context(_quiet_dask())
+        _quiet_dask()
         fleet = None
         if isinstance(settings, Existing):
             client = stack.enter_context(_join(settings))
@@ -66,7 +66,8 @@ def open_cluster(
 def expected_slots(settings: Settings) -> int:
     """How many tasks that cluster would run at once. Nothing is started."""
     if isinstance(settings, Existing):
-        with _quiet_dask(), _join(settings) as client:
+        _quiet_dask()
+        with _join(settings) as client:
             return max(1, sum(client.nthreads().values()))
     if isinstance(settings, Local):
         return settings.workers or dask.system.CPU_COUNT
@@ -178,19 +179,14 @@ def _performance_report(path: str) -> Iterator[None]:
         write_artifact(path, doctype + f">\n<!-- {MARKER} -->".encode() + page)
 
 
-@contextlib.contextmanager
-def _quiet_dask() -> Iterator[None]:
-    """Faults reach the user as one ClusterError, not as Dask's pages of log."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio", "bokeh")]
-    levels = [each.level for each in loggers]
-    for each in loggers:
-        each.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            yield
-    finally:
-        for each, level in zip(loggers, levels, strict=True):
-            each.setLevel(level)
+def _quiet_dask() -> None:
+    """Faults reach the user as one ClusterError, not as Dask's pages of log.
+
+    It lasts for good, since a client that has lost its scheduler logs even after it is closed.
+    """
+    for name in ("distributed", "distributed.client", "tornado", "asyncio", "bokeh"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
 @contextlib.contextmanager

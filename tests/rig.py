@@ -1,0 +1,153 @@
+"""Real schedulers, workers and commands as processes, and a sweep to run on them."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import xarray as xr
+
+import rsmdask
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+
+# Workers note each search that they finish, so that repeated work can be counted from outside.
+NOTE_SEARCHES = """
+import os
+from distributed import WorkerPlugin
+
+class Notes(WorkerPlugin):
+    def transition(self, key, start, finish, **kwargs):
+        if (start, finish) == ("executing", "memory") and str(key).startswith("search-and-vote"):
+            with open(os.environ["SEARCH_LOG"], "a") as log:
+                print(key, file=log)
+
+async def dask_setup(worker):
+    await worker.plugin_add(Notes(), name="notes")
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return found
+
+
+def is_listening(port, host="127.0.0.1"):
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+@contextlib.contextmanager
+def process(*command, log=os.devnull, **options):
+    """A process in a group of its own, which ends with the block."""
+    with Path(log).open("w") as errors:
+        child = subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
+            **options,
+        )
+    try:
+        yield child
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+def dask(command, *args, before=(), **options):
+    return process(
+        *before,
+        sys.executable,
+        "-m",
+        "dask",
+        command,
+        *args,
+        *LOOPBACK,
+        "--no-dashboard",
+        **options,
+    )
+
+
+@contextlib.contextmanager
+def scheduler(*args):
+    """Gives the process and its port."""
+    port = free_port()
+    with dask("scheduler", "--port", port, *args) as child:
+        wait_until(lambda: is_listening(port))
+        yield child, port
+
+
+def worker(address, *args, search_log=os.devnull, env=(), **options):
+    env = os.environ | {"SEARCH_LOG": str(search_log)} | dict(env)
+    plain = ["--nthreads", 1, "--no-nanny", "--preload", NOTE_SEARCHES]
+    return dask("worker", address, *plain, *args, env=env, **options)
+
+
+@dataclass
+class Case:
+    """A sweep of a few seconds, with its undisturbed result."""
+
+    data: Path
+    expected: xr.Dataset
+
+    PASSES, PROBES = 24, 480
+    ARGUMENTS = ("-N", "4:16:4", "-m", "4,10", "-L", "100,400", "--repeats", 6)
+
+    @classmethod
+    def make(cls, folder):
+        dataset = rsmdask.synth(folder / "data.zarr", palms=80, samples=8, size=32)
+        grid = {"N": range(4, 17, 4), "m": [4, 10], "L": [100, 400], "repeats": 6}
+        return cls(folder / "data.zarr", rsmdask.sweep(dataset, **grid))
+
+    def start(self, out, *args, **options):
+        """The command, with its stderr in `log_of` and its figures beside that."""
+        command = [sys.executable, "-m", "rsmdask", "sweep", self.data, out, *self.ARGUMENTS]
+        return process(*command, *args, log=log_of(out), **options)
+
+    def finish(self, client, out):
+        assert client.wait(timeout=240) == 0, log_of(out).read_text()
+        xr.testing.assert_identical(rsmdask.open_result(out), self.expected)
+
+    def run(self, out, *args, **options):
+        with self.start(out, *args, **options) as client:
+            self.finish(client, out)
+
+    def refusal(self, out, *args, seconds=60, **options):
+        with self.start(out, *args, **options) as client:
+            return last_error(client, out, seconds)
+
+
+def log_of(out):
+    return out.with_suffix(".log")
+
+
+def pieces(out):
+    return sorted(out.glob("pieces/*.npz"))
+
+
+def last_error(client, out, seconds):
+    assert client.wait(timeout=seconds) == 2, log_of(out).read_text()
+    said = log_of(out).read_text()
+    assert "Traceback" not in said, said
+    assert said.splitlines()[-1].startswith("Error: "), said
+    return said.splitlines()[-1]
+
+
+def wait_for_pieces(client, out, count=1):
+    wait_until(lambda: len(pieces(out)) >= count or client.poll() is not None)
+    assert client.poll() is None, log_of(out).read_text()

@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+from tests.rig import Case
+
+
+@pytest.fixture(scope="session")
+def case(tmp_path_factory):
+    return Case.make(tmp_path_factory.mktemp("case"))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.zarr"
+
+
+@pytest.fixture
+def sandbox():
+    """SLURM, mounts and network namespaces are used only inside our own."""
+    if not os.environ.get("RSMDASK_SANDBOX"):
+        pytest.skip("run as root under scripts/with-slurm.sh")

@@ -1,0 +1,163 @@
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import xarray as xr
+from distributed import Security
+
+import rsmdask
+from tests import rig
+
+HOSTS = ["10.77.0.2", "10.77.0.3"]
+
+
+def shell(script):
+    subprocess.run(["bash", "-ec", script], check=True)
+
+
+@pytest.fixture
+def ssh_hosts(sandbox, tmp_path):
+    """Two network namespaces on a bridge, each with an SSH server. Gives ssh's options."""
+    key = tmp_path / "key"
+    shell(f"ssh-keygen -q -t ed25519 -N '' -f {key}")
+    shell("ip link add br0 type bridge; ip address add 10.77.0.1/24 dev br0; ip link set br0 up")
+    with contextlib.ExitStack() as stack:
+        stack.callback(shell, "ip link delete br0")
+        for index, host in enumerate(HOSTS):
+            name = f"host{index}"
+            stack.callback(shell, f"ip netns delete {name}")
+            shell(
+                f"ip netns add {name}; ip link add {name} type veth peer eth0 netns {name};"
+                f"ip link set {name} master br0 up; ip -n {name} link set lo up;"
+                f"ip -n {name} address add {host}/24 dev eth0; ip -n {name} link set eth0 up"
+            )
+            settings = [
+                f"ListenAddress={host}",
+                f"AuthorizedKeysFile={key}.pub",
+                "StrictModes=no",
+                "UsePAM=yes",
+            ]
+            sshd = [
+                "/usr/sbin/sshd",
+                "-D",
+                "-f",
+                os.devnull,
+                "-h",
+                key,
+                *(f"-o{s}" for s in settings),
+            ]
+            stack.enter_context(rig.process("ip", "netns", "exec", name, *sshd))
+            rig.wait_until(lambda host=host: rig.is_listening(22, host))
+        yield [
+            "-F",
+            "none",
+            "-i",
+            str(key),
+            "-oStrictHostKeyChecking=no",
+            f"-oUserKnownHostsFile={os.devnull}",
+        ]
+
+
+def test_ssh_workers_in_separate_network_namespaces(ssh_hosts, case, out):
+    file = out.with_name("ssh.toml")
+    lines = {"kind": "ssh", "hosts": HOSTS, "host": "10.77.0.1", "ssh_options": ssh_hosts}
+    file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in lines.items()))
+    with case.start(out, "--cluster", file) as client:
+        rig.wait_for_pieces(client, out, 4)
+        sockets = psutil.Process(client.pid).net_connections()
+        assert {each.raddr.ip for each in sockets if each.raddr} >= set(HOSTS)
+        listening = sorted(each.laddr.ip for each in sockets if each.status == "LISTEN")
+        assert listening == ["10.77.0.1", "127.0.0.1"]  # the scheduler, and its dashboard
+        case.finish(client, out)
+    inside = ["ip", "netns", "pids", "host0"]
+    rig.wait_until(lambda: len(subprocess.check_output(inside).split()) == 1, seconds=30)
+
+    file.write_text(file.read_text() + 'python = "/no/python"')
+    assert "/no/python: No such file" in case.refusal(out, "--cluster", file)
+
+
+def test_an_existing_scheduler_over_tls(case, out):
+    security, pem = Security.temporary(), out.with_name("tls.pem")
+    pem.write_text(security.tls_client_cert + security.tls_client_key)
+    tls = ["--tls-ca-file", pem, "--tls-cert", pem]
+    with rig.scheduler(*tls) as (_, port), rig.worker(address := f"tls://127.0.0.1:{port}", *tls):
+        assert "and the TLS files" in case.refusal(out, "--scheduler", address)
+        file = out.with_name("tls.toml")
+        file.write_text(
+            f'kind = "scheduler"\naddress = "{address}"\ntls_ca_file = "{pem}"\ntls_cert = "{pem}"'
+        )
+        case.run(out, "--cluster", file)
+
+
+def test_no_scheduler_no_workers_and_other_versions_are_prompt_errors(case, out):
+    nowhere = f"127.0.0.1:{rig.free_port()}"
+    assert f"Cannot reach the scheduler at {nowhere}" in case.refusal(out, "--scheduler", nowhere)
+
+    older = shutil.copytree(Path(rsmdask.__file__).parent, out.parent / "old" / "rsmdask")
+    with (older / "__init__.py").open("a") as file:
+        file.write("__version__ = '0.0.1'")
+    with rig.scheduler() as (_, port):
+        address = f"tcp://127.0.0.1:{port}"
+        impatient = os.environ | {"DASK_RSMDASK__WAIT": "1s"}
+        assert "No worker came in 1 s" in case.refusal(out, "--scheduler", address, env=impatient)
+        with case.start(out, "--scheduler", address) as client:
+            rig.wait_until(lambda: "Waiting for workers" in rig.log_of(out).read_text())
+            with rig.worker(address, cwd=older.parent):
+                assert "has rsmdask 0.0.1" in rig.last_error(client, out, seconds=60)  # joined late
+                assert "has rsmdask 0.0.1" in case.refusal(out, "--scheduler", address)
+    assert not out.exists()
+
+
+def test_a_store_that_workers_cannot_see_is_a_prompt_error(sandbox, case, out):
+    hidden = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs tmpfs "$0" && exec "$@"',
+        case.data.parent,
+    ]
+    with (
+        rig.scheduler() as (_, port),
+        rig.worker(address := f"tcp://127.0.0.1:{port}", before=hidden),
+    ):
+        assert f"cannot see {case.data}" in case.refusal(out, "--scheduler", address)
+
+
+def test_data_and_results_on_s3(case, cli, tmp_path):
+    port = rig.free_port()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+    }
+
+    def python(code):
+        subprocess.run([sys.executable, "-c", code], env=env, check=True)
+
+    with rig.process(sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port, env=env):
+        rig.wait_until(lambda: rig.is_listening(port))
+        python(
+            "import rsmdask, s3fs; s3fs.S3FileSystem().mkdir('palms');"
+            "rsmdask.synth('s3://palms/data.zarr', palms=80, samples=8, size=32)"
+        )
+        sweep = ["sweep", "s3://palms/data.zarr", "s3://palms/out.zarr", *case.ARGUMENTS]
+        assert "s3://palms/out-figures/" in cli(*sweep, env=env).stdout
+        assert "100% of the sweep is done" in cli(*sweep, env=env).stderr
+        assert "does not exist" in cli("info", "s3://palms/typo.zarr", env=env, status=2).stderr
+        python(
+            "import s3fs, xarray; assert not xarray.open_zarr('s3://palms/out.zarr').accuracy.isnull().any();"
+            f"s3fs.S3FileSystem().get('palms/out.zarr', '{tmp_path}/out.zarr', recursive=True)"
+        )
+    xr.testing.assert_identical(rsmdask.open_result(tmp_path / "out.zarr"), case.expected)
