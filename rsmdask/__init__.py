@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rsmdask.data.synthetic import synth
     from rsmdask.evaluation.evaluate import evaluate
     from rsmdask.evaluation.sweep import sweep
+    from rsmdask.gallery.gallery import Gallery
     from rsmdask.methods.classifier import RSMClassifier
     from rsmdask.methods.contract import Matcher, Method
     from rsmdask.report.page import write_report
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DamagedStoreError",
+    "Gallery",
     "InputError",
     "Matcher",
     "Method",
@@ -37,6 +39,7 @@ __all__ = [
 
 # Imported on first use, so that `rsmdask --help` and workers load only what they need.
 _HOMES = {
+    "Gallery": "gallery.gallery",
     "Matcher": "methods.contract",
     "Method": "methods.contract",
     "RSMClassifier": "methods.classifier",

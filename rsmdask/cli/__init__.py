@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import rsmdask
-from rsmdask.cli import data, info, studies
+from rsmdask.cli import data, gallery, info, studies
 from rsmdask.errors import RsmdaskError
 
 ERROR_STATUS = 2
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (data.synth, data.ingest, info.info, studies.sweep, studies.evaluate):
     app.command()(command)
+app.add_typer(gallery.app, name="gallery")
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,19 +7,25 @@ import typer
 import rsmdask
 from rsmdask.cli.common import Json, print_json
 from rsmdask.cli.data import print_dataset
+from rsmdask.cli.gallery import print_gallery
 from rsmdask.cli.studies import print_result
 
 
 def info(
-    store: Annotated[str, typer.Argument(help="A data set or a result.")],
+    store: Annotated[str, typer.Argument(help="A data set, a result or a gallery.")],
     verify: Annotated[bool, typer.Option(help="Read every image and check its checksum.")] = True,
     as_json: Json = False,
 ) -> None:
     """Describe a store, and check that it is whole."""
     from rsmdask.data.dataset import describe
+    from rsmdask.storage.galleries import is_gallery
     from rsmdask.storage.location import Location
     from rsmdask.storage.results import is_result
 
+    if is_gallery(Location.of(store)):
+        description = rsmdask.Gallery.open(store).describe(check=verify)
+        (print_json if as_json else print_gallery)(description)
+        return
     if is_result(Location.of(store)):
         print_result(rsmdask.open_result(store), as_json)
         return

@@ -1,0 +1,238 @@
+"""The commands that keep a gallery and search it."""
+
+import contextlib
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rsmdask
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
+from rsmdask.errors import InputError
+from rsmdask.report.text import plural
+
+if TYPE_CHECKING:
+    from rsmdask.gallery.enrolment import Enrolment
+
+NO_MATCH_STATUS = 1
+
+_QUIET_IMAGES = 32  # so few are done before a progress bar is drawn
+_THREADED_IMAGES = 10_000  # and up to so many, before a cluster would have paid for its start
+
+_Gallery = Annotated[str, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
+_Data = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A data set of real palms.")]
+_N = Annotated[int | None, typer.Option("-N", "--N", help="Columns in each subspace.")]
+_M = Annotated[int | None, typer.Option("-m", "--m", help="2DLDA directions in each subspace.")]
+_L = Annotated[int | None, typer.Option("-L", "--L", help="Subspaces.")]
+_Seed = Annotated[int, typer.Option(help="Of the draw of subspaces.")]
+
+app = typer.Typer(
+    help="Enrol, remove, identify and verify palms.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def create(
+    gallery: _Gallery,
+    data: _Data,
+    method: Annotated[str, typer.Option(help="rsm-robust or rsm.")] = "rsm-robust",
+    band: Annotated[str | None, typer.Option(help="Which band, if there are several.")] = None,
+    N: _N = None,
+    m: _M = None,
+    L: _L = None,
+    size: Annotated[int | None, typer.Option(help="The side of a prepared image.")] = None,
+    seed: _Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Learn the model from a data set, calibrate the threshold, and enrol the data set."""
+    from rsmdask.gallery.gallery import create
+
+    dataset, options = rsmdask.open_dataset(data), {"N": N, "m": m, "L": L, "size": size}
+    with _running(dataset.sizes["sample"], workers, scheduler, cluster):
+        created, enrolment = create(gallery, dataset, method, band, seed, options)
+    if as_json:
+        print_json(created.describe() | {"enrolment": dataclasses.asdict(enrolment)})
+    else:
+        print_gallery(created.describe())
+
+
+@app.command()
+def enroll(
+    gallery: _Gallery,
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="What `ingest` reads, a data set, or images."),
+    ],
+    palm: Annotated[
+        str | None, typer.Option(metavar="ID", help="The palm that all the images show.")
+    ] = None,
+    pattern: Annotated[str | None, typer.Option(help="How files are named, as for ingest.")] = None,
+    check_duplicates: Annotated[
+        bool | None, typer.Option(help="Look for these palms under other ids. Default: if quick.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Add samples, all at once or not at all. Running it again adds nothing twice."""
+    opened = rsmdask.Gallery.open(gallery)
+    source = opened.source(sources, labelled=palm is None, pattern=pattern)
+    if palm is not None and (pattern or source.has_several_palms()):
+        raise InputError("--palm is for images of one palm, and these have their own labels.")
+    with _running(len(source), workers, scheduler, cluster):
+        enrolment = opened.enroll(source, palm, check_duplicates=check_duplicates)
+    if as_json:
+        print_json(dataclasses.asdict(enrolment))
+    else:
+        _print_enrolment(enrolment, source.skipped, check_duplicates)
+
+
+@app.command()
+def remove(
+    gallery: _Gallery,
+    palms: Annotated[list[str], typer.Argument(metavar="ID...", help="The palms to remove.")],
+    as_json: Json = False,
+) -> None:
+    """Remove palms, and erase their templates from the disk."""
+    samples, count = rsmdask.Gallery.open(gallery).remove(palms), len(set(palms))
+    if as_json:
+        print_json({"palms": count, "samples": samples})
+    else:
+        print(f"Removed {plural(count, 'palm')} with {plural(samples, 'sample')}.")
+
+
+@app.command()
+def refit(
+    gallery: _Gallery,
+    data: _Data,
+    N: _N = None,
+    m: _M = None,
+    L: _L = None,
+    seed: _Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Learn the model and the threshold again from a data set. The enrolled palms stay."""
+    opened, dataset = rsmdask.Gallery.open(gallery), rsmdask.open_dataset(data)
+    with _running(dataset.sizes["sample"], workers, scheduler, cluster):
+        opened.refit(dataset, N=N, m=m, L=L, seed=seed)
+    (print_json if as_json else print_gallery)(opened.describe())
+
+
+@app.command()
+def identify(
+    gallery: _Gallery,
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Images, folders, zips or data sets.")
+    ],
+    top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
+    fpir: Annotated[float, typer.Option(help="The share of strangers that may pass.")] = 0.01,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Take no shortlist. Far slower.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each candidate.")] = False,
+) -> None:
+    """List each probe's candidates, and accept the first or say unknown."""
+    from rsmdask.cli.identifications import as_records, print_csv, print_table
+    from rsmdask.gallery import decisions
+
+    if as_json and as_csv:
+        raise InputError("--json and --csv contradict each other. Give one of them.")
+    opened = rsmdask.Gallery.open(gallery)
+    source = opened.source(sources)
+    with _running(len(source), workers, scheduler, cluster):
+        found = decisions.identify(opened.read, source, top, fpir, exhaustive)
+    records = as_records(source, found)
+    if as_json:
+        print_json(found.attrs | {"probes": records})
+    else:
+        (print_csv if as_csv else print_table)(records)
+
+
+@app.command()
+def verify(
+    gallery: _Gallery,
+    palm: Annotated[str, typer.Argument(metavar="ID", help="The palm that is claimed.")],
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image file.")],
+    fmr: Annotated[float, typer.Option(help="The share of other palms that may pass.")] = 0.0001,
+    as_json: Json = False,
+) -> None:
+    """Say whether an image shows a palm. Exits 0 for a match, 1 for none, 2 for an error."""
+    from rsmdask.gallery import decisions
+
+    try:
+        opened = rsmdask.Gallery.open(gallery)
+        if len(source := opened.source(image)) != 1:
+            raise InputError(f"{image} holds {len(source):,} images. Give one image file.")
+        found = decisions.verify(opened.read, source, palm, fmr)
+    except rsmdask.RsmdaskError:
+        raise
+    except Exception as error:  # Python's own status for it would read as "no match"
+        raise rsmdask.RsmdaskError(f"Cannot verify {image}: {error!r}") from error
+    result = {name: values.item() for name, values in found.variables.items()}
+    if as_json:
+        print_json({"palm": palm, "probe": source.name(0), "fmr": fmr} | result)
+    else:
+        reason = result["failure"] or "score {score:.3f}, threshold {threshold:.3f}".format(
+            **result
+        )
+        print(f"{'Match' if result['accepted'] else 'No match'}: {palm} ({reason})")
+    if not result["accepted"]:
+        raise typer.Exit(NO_MATCH_STATUS)
+
+
+def print_gallery(description: dict[str, Any]) -> None:
+    """Print what `Gallery.describe` gives."""
+    options, training = description["options"], description["training"]
+    sizes = ", ".join(f"{name}={options[name]}" for name in ("N", "m", "L", "size"))
+    images = "{rows}x{cols}, band {band}".format(**description)
+    stored = f"{description['bytes'] / 1e6:,.1f} MB in {plural(description['segments'], 'segment')}"
+    fitted_on = f"{plural(training['samples'], 'sample')} of {plural(training['palms'], 'palm')}"
+    rows = {
+        "Palms": f"{description['palms']:,}",
+        "Samples": f"{description['samples']:,}",
+        "Method": f"{description['method']} ({sizes})",
+        "Fitted on": fitted_on,
+        "Images": images + (", cut from whole hands" if description["roi"] else ""),
+        "Threshold": "{threshold:.3f}, for an FPIR of {fpir:.0%}".format(**description),
+        "Stored": stored,
+    }
+    print("\n".join(f"{label:<10}{text}" for label, text in rows.items()))
+
+
+def _print_enrolment(enrolment: "Enrolment", skipped: int, check_duplicates: bool | None) -> None:
+    samples, palms = plural(enrolment.samples, "sample"), plural(enrolment.palms, "new palm")
+    print(f"Enrolled {samples}, with {palms}.")
+    notes = {
+        "Samples that were there already": enrolment.repeated,
+        "Images that could not be used": len(enrolment.failures),
+        "Files that were skipped": skipped,
+        "Possible duplicates": len(enrolment.duplicates),
+    }
+    for note, count in notes.items():
+        if count:
+            print(f"{note}: {count:,}")
+    if check_duplicates is None and not enrolment.searched:
+        print("Only exact copies were looked for under other ids. --check-duplicates searches.")
+
+
+def _running(
+    images: int, workers: int | None, scheduler: str | None, cluster: str | None
+) -> contextlib.AbstractContextManager[None]:
+    if images > _THREADED_IMAGES or (workers, scheduler, cluster) != (None, None, None):
+        return running(workers, scheduler, cluster)
+    if images <= _QUIET_IMAGES:
+        return contextlib.nullcontext()
+    from rsmdask.runtime.progress import show_progress
+
+    return show_progress()

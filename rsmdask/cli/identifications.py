@@ -1,0 +1,54 @@
+"""What `gallery identify` found, as a table, JSON values or CSV."""
+
+import sys
+from typing import Any
+
+from rsmdask.gallery.decisions import Decisions
+from rsmdask.gallery.sources import Source
+from rsmdask.report.text import printable
+
+Record = dict[str, Any]
+
+_VERDICT = ("accepted", "threshold", "failure")
+_CANDIDATE = ("palm", "score", "votes")
+
+
+def as_records(source: Source, found: Decisions) -> list[Record]:
+    """One for each probe. Its "palm" is the accepted one, or None."""
+    columns = {name: values.tolist() for name, values in found.variables.items()}
+    records = []
+    for probe, values in enumerate(zip(*columns.values(), strict=True)):
+        row = dict(zip(columns, values, strict=True))
+        ranks = zip(row.pop("candidate"), row.pop("score"), row.pop("votes"), strict=True)
+        candidates = [dict(zip(_CANDIDATE, rank, strict=True)) for rank in ranks]
+        palm = candidates[0]["palm"] if row["accepted"] else None
+        records.append({"probe": source.name(probe), "palm": palm, **row, "candidates": candidates})
+    return records
+
+
+def print_table(records: list[Record]) -> None:
+    rows = [("probe", "result", "threshold", "rank", "candidate", "score", "votes")]
+    for record in records:
+        reason = f" ({record['failure']})" if record["failure"] else ""
+        result = f"accepted {record['palm']}" if record["accepted"] else f"unknown{reason}"
+        verdict = (printable(record["probe"]), result, f"{record['threshold']:.3f}")
+        ranks = [
+            (str(rank), str(found["palm"]), f"{found['score']:.3f}", str(found["votes"]))
+            for rank, found in enumerate(record["candidates"], 1)
+        ]
+        first, *others = ranks or [("", "", "", "")]
+        rows += [verdict + first, *(("", "", "", *other) for other in others)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def print_csv(records: list[Record]) -> None:
+    """A row for each candidate. Only the first of a probe's can be accepted."""
+    from rsmdask.report.formats import as_csv
+
+    rows: list[tuple[Any, ...]] = [("probe", "rank", "candidate", "score", "votes", *_VERDICT)]
+    for record in records:
+        for rank, found in enumerate(record["candidates"] or [dict.fromkeys(_CANDIDATE)], 1):
+            verdict = (record["accepted"] and rank == 1, record["threshold"], record["failure"])
+            rows.append((record["probe"], rank, *found.values(), *verdict))
+    sys.stdout.buffer.write(as_csv(rows))

@@ -1,0 +1,116 @@
+"""Identification and verification: scores, thresholds, and yes or no."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rsmdask.data.files import close_archive
+from rsmdask.errors import InputError
+from rsmdask.gallery import ids
+from rsmdask.gallery.intake import Encoded
+from rsmdask.gallery.ranking import Plan, Ranking
+from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.gallery.sources import Source
+from rsmdask.gallery.thresholds import FPIR, checked_rate
+from rsmdask.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_CANDIDATES = 1000
+
+_PROBES_AT_ONCE = 256
+
+Read = Callable[[Callable[[Snapshot], Any]], Any]
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Arrays over (probe,) or (probe, rank), by name."""
+
+    variables: dict[str, np.ndarray]
+    attrs: dict[str, Any]
+
+    def to_dataset(self, source: Source) -> "xr.Dataset":
+        import xarray as xr
+
+        variables = {k: (("probe", "rank")[: v.ndim], v) for k, v in self.variables.items()}
+        found = xr.Dataset(variables, attrs=self.attrs)
+        if "rank" in found.dims:
+            found["rank"] = 1 + np.arange(found.sizes["rank"])
+        if (source.names != "").any():
+            found.coords["file"] = ("probe", source.names.astype(str))
+        return found
+
+
+def identify(read: Read, source: Source, top: int, fpir: float, exhaustive: bool) -> Decisions:
+    from rsmdask.gallery.search import search
+
+    fpir = checked_rate("fpir", fpir)
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise InputError(f"top must be a whole number from 1 up, not {top!r}.")
+    probes, failures = _encode(read, source)
+
+    def decide(gallery: Snapshot) -> Decisions:
+        shape = (len(probes), min(int(top), gallery.palm_count))
+        if shape[1] > MOST_CANDIDATES:
+            raise InputError(f"top={top} is too large: the limit is {MOST_CANDIDATES:,}.")
+        if all(shape):
+            sure, tiers = gallery.strangers.threshold(FPIR, gallery.size), len(gallery.model.quotas)
+            ranking = search(Plan(gallery, shape[1], sure, tiers, exhaustive), probes)
+        else:
+            empty = (np.zeros(shape, dtype) for dtype in ("S1", np.float32, np.int64))
+            ranking = Ranking._make([*empty, np.full(len(probes), -np.inf)])
+        thresholds = np.maximum(
+            gallery.strangers.threshold(fpir, gallery.size),
+            gallery.strangers.above_crowd(fpir, ranking.crowd),
+        )
+        variables = {
+            "candidate": ids.from_bytes(ranking.palms, numbered=gallery.numbered),
+            "score": ranking.scores,
+            "votes": ranking.votes,
+        }
+        best = ranking.scores[:, :1].max(axis=1, initial=-np.inf)
+        attrs = {"fpir": fpir, "palms": gallery.palm_count, "samples": gallery.size}
+        return Decisions(variables | _verdicts(best, thresholds, failures), attrs)
+
+    return read(decide)
+
+
+def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
+    fmr, (wanted,) = checked_rate("fmr", fmr), ids.to_bytes([palm]).tolist()
+
+    def templates(gallery: Snapshot) -> np.ndarray:
+        if not len(samples := gallery.samples_of({wanted})):
+            raise InputError(f"The gallery has no palm {wanted.decode()!r}. Check the id.")
+        return gallery.fetch(samples)[0]
+
+    enrolled, model, tail = read(lambda g: (templates(g), g.model, g.strangers))
+    probes, failures = _encode(read, source)
+    scores = np.empty(len(probes), np.float32)
+    with one_blas_thread():
+        for first in range(0, len(probes), _PROBES_AT_ONCE):
+            some = probes[first : first + _PROBES_AT_ONCE]
+            samples = np.tile(np.arange(len(enrolled)), (len(some), 1))
+            scores[first : first + len(some)] = model.compare(some, enrolled, samples).scores.max(1)
+    thresholds = np.full(len(probes), tail.threshold(fmr, len(enrolled)))
+    return Decisions({"score": scores} | _verdicts(scores, thresholds, failures), {"fmr": fmr})
+
+
+def _encode(read: Read, source: Source) -> Encoded:
+    try:
+        chunks = source.encode(read(lambda gallery: gallery.intake), np.arange(len(source)))
+    finally:
+        close_archive()
+    if not chunks:
+        return Encoded(np.empty((0, 0), np.uint8), source.failures)
+    return Encoded(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def _verdicts(
+    scores: np.ndarray, thresholds: np.ndarray, failures: np.ndarray
+) -> dict[str, np.ndarray]:
+    accepted = (scores >= thresholds) & (failures == "")
+    return {"accepted": accepted, "threshold": thresholds, "failure": failures.astype(str)}

@@ -1,0 +1,47 @@
+"""Palms that are in a gallery under two ids."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.gallery.ranking import Plan
+from rsmdask.gallery.search import search
+from rsmdask.gallery.snapshot import Snapshot
+
+_FALSE_ALARMS = 0.01  # of enrolments, however many palms each has
+_SAMPLES_OF_A_PALM = 2
+_MOST_PROBES, _MOST_PAIRS = 4096, 1 << 28  # a few seconds
+_PAIRS_FOR_EVERY_TIER = 1 << 21
+_PROBE_PAIRS = 4096  # what a probe costs beside its scan
+
+
+class Duplicate(NamedTuple):
+    palm: bytes
+    other: bytes
+    score: float
+
+
+def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[Duplicate] | None:
+    """Search for the latest samples of these palms. None if that takes long, unless ``always``."""
+    if not always and _is_long(len(palms), gallery.size):
+        return None
+    samples = gallery.samples_of(palms)[::-1]
+    owners = gallery.palms()[samples]
+    order = np.argsort(owners, kind="stable")
+    places = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+    samples = np.sort(samples[order[places < _SAMPLES_OF_A_PALM]])
+    if not len(samples) or gallery.palm_count < 2:
+        return []
+    templates, owners = gallery.fetch(samples)
+    thorough = always or len(samples) * (gallery.size + _PROBE_PAIRS) <= _PAIRS_FOR_EVERY_TIER
+    tiers = len(gallery.model.quotas) if thorough else 1
+    plan = Plan(gallery, min(4, gallery.palm_count), np.inf, tiers, voting=False)
+    ranking = search(plan, templates)
+    threshold = gallery.strangers.threshold(_FALSE_ALARMS / len(samples), gallery.size)
+    alike = np.nonzero((ranking.scores >= threshold) & (ranking.palms != owners[:, None]))
+    columns = (owners[alike[0]], ranking.palms[alike], ranking.scores[alike])
+    return list(map(Duplicate, *(column.tolist() for column in columns)))
+
+
+def _is_long(palms: int, samples: int) -> bool:
+    return palms > _MOST_PROBES or palms * samples > _MOST_PAIRS

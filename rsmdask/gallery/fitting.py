@@ -1,0 +1,125 @@
+"""Learning a gallery's model, and how strangers score under it."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rsmdask.errors import InputError
+from rsmdask.evaluation.protocols import place_in_palm, renumbered
+from rsmdask.gallery import likeness
+from rsmdask.gallery.intake import Intake
+from rsmdask.gallery.sources import Source
+from rsmdask.gallery.thresholds import Tail, far_out
+from rsmdask.methods.contract import Draw
+from rsmdask.methods.robust.shortlist import tile
+from rsmdask.methods.twostage.contract import Quota, Stages, stages_of
+from rsmdask.methods.twostage.scan import scan
+from rsmdask.runtime.execution import Job
+from rsmdask.runtime.graph import Graph
+
+_TRAINING_SAMPLES, _TRAINING_SAMPLES_OF_A_PALM = 8192, 20
+_CALIBRATION_PALMS, _CALIBRATION_SAMPLES_OF_A_PALM = 500, 4
+_QUOTA = Quota(40, _CALIBRATION_SAMPLES_OF_A_PALM)
+
+
+class Fitted(NamedTuple):
+    arrays: dict[str, np.ndarray]  # the model
+    manifest: dict[str, Any]
+
+
+class _Strangers(NamedTuple):
+    """The highest non-mated scores among some palms, and how many such pairs there are."""
+
+    scores: np.ndarray
+    pairs: int
+
+
+def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitted:
+    """Learn from the first palms of ``source``. ``persons`` has a label for each sample."""
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    assert source.palms is not None
+    samples = _training_samples(source.palms, np.flatnonzero(source.failures == ""))
+    chunks = source.encode(dataclasses.replace(intake, limits=None), samples)
+    templates, failures = map(np.concatenate, zip(*chunks, strict=True))
+    usable = np.isin(failures, ["", likeness.NOISE])
+    if not usable.any():
+        raise InputError(f"No image is usable ({source.name(samples[0])}: {failures[0]}).")
+    templates, samples = templates[usable], samples[usable]
+    palms = renumbered(source.palms[samples])
+
+    # Each half of the persons is scored by a model of the other half, as strangers will be.
+    halves = renumbered(persons[samples]) % 2
+    scored = (palms < _CALIBRATION_PALMS) & _spread(palms, _CALIBRATION_SAMPLES_OF_A_PALM)
+    graph = Graph()
+    tasks = [graph.add("fit-model", None, _model_arrays, intake, templates, palms, int(seed))]
+    for half in (0, 1):
+        known, unseen = halves != half, (halves == half) & scored
+        sides = (templates[known], palms[known], templates[unseen], palms[unseen])
+        tasks.append(graph.add("score-strangers", None, _strangers, intake, int(seed), *sides))
+    arrays, *strangers = Job("Fit").compute(graph, "Fit and calibrate", tasks)
+
+    scores, pairs = zip(*strangers, strict=True)
+    # Synthetic palms, and a handful of real ones, understate what real strangers reach.
+    tail = Tail(*stages_of(intake.method).real_strangers)
+    limits = likeness.learn_limits(intake.decode(templates), failures[usable])
+    manifest = {
+        "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
+        "strangers": tail.at_least(Tail.fit(np.concatenate(scores), sum(pairs)))._asdict(),
+        "training": {"palms": int(palms.max()) + 1, "samples": len(palms), "seed": int(seed)},
+    }
+    return Fitted(arrays, manifest)
+
+
+def _training_samples(palms: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    numbers = renumbered(palms[usable])
+    chosen = _spread(numbers, _TRAINING_SAMPLES_OF_A_PALM)
+    fitting = np.cumsum(np.bincount(numbers[chosen])) <= _TRAINING_SAMPLES
+    return usable[chosen & fitting[numbers]]
+
+
+def _spread(palms: np.ndarray, most: int) -> np.ndarray:
+    """Mark at most this many samples of each palm, evenly over its capture order."""
+    return place_in_palm(palms) * most % np.bincount(palms)[palms] < most
+
+
+def _model(intake: Intake, templates: np.ndarray, palms: np.ndarray, seed: int) -> Stages:
+    prepared = intake.decode(templates)
+    matcher = intake.make_method().fit(prepared, renumbered(palms), Draw(seed))
+    return stages_of(intake.method).of(matcher, prepared)
+
+
+def _model_arrays(*training: Any) -> dict[str, np.ndarray]:
+    return _model(*training).arrays()
+
+
+def _strangers(
+    intake: Intake,
+    seed: int,
+    known: np.ndarray,
+    known_palms: np.ndarray,
+    templates: np.ndarray,
+    palms: np.ndarray,
+) -> _Strangers:
+    """Search for each of ``templates`` among the others, through every tier."""
+    palms, nothing = renumbered(palms), _Strangers(np.empty(0), 0)
+    if not len(known) or not palms.any():
+        return nothing
+    try:
+        model = _model(intake, known, known_palms, seed)
+    except InputError:  # too few images to learn from
+        return nothing
+    tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
+    scores = np.full((len(palms), len(palms)), -np.inf, np.float32)
+    for tier in range(len(model.quotas)):
+        listed = scan(model.queries(templates, tier), tiles, palms.astype("S"), _QUOTA)
+        found = model.compare(templates, templates, listed.samples, (tier, listed.poses))
+        np.maximum.at(scores, (probes, found.samples), found.scores)
+
+    mated = np.eye(palms.max() + 1, dtype=bool)
+    scores[mated[palms][:, palms]] = -np.inf
+    first, second = palms[np.array(np.nonzero(scores > far_out(scores.max(axis=1))))]
+    mated[first, second] = mated[second, first] = True
+    others = scores[~mated[palms][:, palms]]
+    return _Strangers(others[np.isfinite(others)], len(others))

@@ -1,0 +1,47 @@
+"""Palm ids, which are kept as UTF-8 text. The number 7 and the text "7" are one palm."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from rsmdask.errors import InputError
+
+MOST_BYTES = 255
+
+_NUMBER = re.compile(r"0|-?[1-9][0-9]*")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def to_bytes(palms: Any) -> np.ndarray:
+    """One id or several, as a 1-D array of bytes."""
+    if isinstance(palms, set | frozenset) or hasattr(palms, "__next__"):
+        palms = list(palms)
+    given = np.atleast_1d(np.asarray(palms, dtype=object))
+    if given.ndim > 1:
+        raise InputError(f"The palm ids have shape {given.shape}. Give them as one list.")
+    return np.array([_encoded(palm) for palm in given.tolist()], "S")
+
+
+def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
+    """Text; or, for a gallery that was created with numbers, numbers wherever the ids are such."""
+    palms: list[Any] = [palm.decode() for palm in ids.ravel().tolist()]
+    if not numbered:
+        return np.array(palms, str).reshape(ids.shape)
+    palms = [int(palm) if _NUMBER.fullmatch(palm) else palm for palm in palms]
+    fit = all(isinstance(palm, int) and abs(palm) < 2**63 for palm in palms)
+    return np.array(palms, np.int64 if fit else object).reshape(ids.shape)
+
+
+def _encoded(palm: Any) -> bytes:
+    if isinstance(palm, np.generic):
+        palm = palm.item()
+    if isinstance(palm, bytes):
+        palm = palm.decode(errors="surrogateescape")
+    if isinstance(palm, int) or (isinstance(palm, float) and palm.is_integer()):
+        palm = str(int(palm))
+    if not isinstance(palm, str) or not palm.strip() or _CONTROL.search(palm):
+        raise InputError(f"{palm!r:.60} cannot be a palm's id. Give a whole number or a name.")
+    if len(encoded := palm.encode()) > MOST_BYTES:
+        raise InputError(f"The id {palm:.40}... is over {MOST_BYTES} bytes long. Shorten it.")
+    return encoded

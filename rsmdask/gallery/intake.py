@@ -1,0 +1,122 @@
+"""From images to templates, in the way that was fixed when the gallery was created."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rsmdask.data import hands
+from rsmdask.data.decoding import conform
+from rsmdask.errors import InputError
+from rsmdask.gallery import likeness
+from rsmdask.imaging.pixels import checked_images
+from rsmdask.methods.contract import Method
+from rsmdask.methods.registry import make_methods
+from rsmdask.methods.twostage.contract import stages_of
+
+if TYPE_CHECKING:
+    from rsmdask.data.catalog import Sample
+
+_DEPTHS = {np.dtype(np.uint8), np.dtype(np.uint16)}
+
+
+class Encoded(NamedTuple):
+    """Templates, and for each a failure: "" for an image that may be a palm's."""
+
+    templates: np.ndarray  # (sample, byte)
+    failures: np.ndarray  # (sample,) objects
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The method and its options, and the form of the ROIs that the gallery was created from."""
+
+    method: str
+    version: int
+    options: dict[str, Any]
+    band: str
+    shape: Sequence[int]
+    dtype: str
+    roi_size: int | None  # if they were cut from whole hands
+    prepared_shape: Sequence[int]
+    limits: likeness.Limits | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, options: dict[str, Any], band: str, blank: np.ndarray, roi_size: int | None
+    ) -> "Intake":
+        """``blank`` is (1, row, col), in the data set's size and type."""
+        stages_of(name)
+        method: Any = make_methods([name], options)[name]
+        settled = {k: np.array(v).tolist() for k, v in dataclasses.asdict(method).items()}
+        shape, prepared = blank.shape[1:], method.prepared_shape(blank)
+        return cls(name, method.version, settled, band, shape, blank.dtype.name, roi_size, prepared)
+
+    def make_method(self) -> Method:
+        return make_methods([self.method], self.options)[self.method]
+
+    def decode(self, templates: np.ndarray) -> np.ndarray:
+        return stages_of(self.method).decode(templates, tuple(self.prepared_shape))
+
+    def arrays(self, images: np.ndarray, numbers: np.ndarray) -> Encoded:
+        """Encode (sample, row, col) images. ROIs keep their size if the method can take it."""
+        images = checked_images(images, numbers)
+        shape = images.shape[1:]
+        if self._may_be_hand(images[0]):
+            cut = [
+                self._roi({0: image}, 0, f"Image {n}")
+                for image, n in zip(images, numbers, strict=True)
+            ]
+            return self._encode_each(cut)
+        if self.make_method().prepared_shape(images) != tuple(self.prepared_shape):
+            shape = tuple(self.shape)
+        dtype = self.dtype if {images.dtype, np.dtype(self.dtype)} == _DEPTHS else images.dtype
+        if (shape, dtype) != (images.shape[1:], images.dtype):
+            images = np.stack([conform(image, shape, dtype) for image in images])
+        return self._encode(images, np.full(len(images), "", object))
+
+    def files(self, samples: list["Sample"], band: int) -> Encoded:
+        """Encode one band of each sample, as `ingest` would have stored it."""
+        cut = []
+        for sample in samples:
+            if (picture := sample[band]) is None:
+                cut.append(self._failed("missing"))
+                continue
+            wanted = dict(enumerate(sample)) if self.roi_size else {band: picture}
+            images = {index: other.load() for index, other in wanted.items() if other}
+            cut.append(self._roi(images, band, picture.name))
+        return self._encode_each(cut)
+
+    def _may_be_hand(self, image: np.ndarray) -> bool:
+        return image.size > 1.5 * math.prod(self.shape)
+
+    def _roi(self, capture: hands.Capture, band: int, name: str) -> tuple[np.ndarray, str]:
+        image = capture[band]
+        if self.roi_size and image.shape != tuple(self.shape):
+            rois, failure = hands.cut_sample(capture, self.roi_size)
+            if failure:
+                return self._failed(failure)
+            image = rois[band]
+        elif self._may_be_hand(image) and hands.is_whole_hand(image):
+            raise InputError(
+                f"{name} shows a whole hand, and this gallery was created from ready ROIs. Give "
+                "its ROI, or create the gallery from a data set that was ingested with --roi."
+            )
+        dtype = self.dtype if {image.dtype, np.dtype(self.dtype)} <= _DEPTHS else image.dtype
+        return conform(image, tuple(self.shape), dtype), ""
+
+    def _failed(self, failure: str) -> tuple[np.ndarray, str]:
+        return np.zeros(self.shape, self.dtype), failure
+
+    def _encode_each(self, cut: list[tuple[np.ndarray, str]]) -> Encoded:
+        images, failures = zip(*cut, strict=True)
+        return self._encode(np.stack(images), np.array(failures, object))
+
+    def _encode(self, images: np.ndarray, failures: np.ndarray) -> Encoded:
+        prepared = self.make_method().prepare(images)
+        judged = likeness.judge(images, prepared, self.limits)
+        templates = stages_of(self.method).encode(prepared)
+        return Encoded(templates, np.where(failures == "", judged, failures))

@@ -1,0 +1,103 @@
+"""What a process keeps of galleries between searches.
+
+Parts are named by their content, so nothing here can be stale. An entry goes as soon as its files
+go or change, whoever removed them, so a removed palm does not linger in a worker.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rsmdask.runtime.affinity import memory_to_keep
+from rsmdask.storage.parts import Part
+
+_IDLE_SECONDS = 1800
+_TIDY_SECONDS = 1
+
+_Value = TypeVar("_Value")
+
+
+@dataclass
+class _Entry:
+    value: Any
+    size: int
+    files: list[str]
+    stamp: Any
+    used: float
+
+    def is_current(self) -> bool:
+        return self.stamp == _stamp(self.files)
+
+
+_entries: dict[tuple[Part, str], _Entry] = {}
+_lock = threading.Lock()
+_janitor: threading.Thread | None = None
+
+
+def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
+    """``load()``, from memory if it is there. It stays there if there is room.
+
+    Nothing is evicted to make room: scans are cyclic, so each would evict what the next one needs.
+    """
+    entry = _entries.get((part, name))
+    if entry and entry.is_current():
+        entry.used = time.monotonic()
+        return entry.value
+    files = list(map(str, part.files()))
+    stamp, value = _stamp(files), load()
+    size = getattr(value, "nbytes", 0)  # a model is small, and always needed
+    with _lock:
+        _entries.pop((part, name), None)
+        if not size or _bytes() + size <= memory_to_keep():
+            _entries[part, name] = _Entry(value, size, files, stamp, time.monotonic())
+            _start_janitor()
+    return value
+
+
+def tidy() -> None:
+    """Drop whatever has gone from the disk, or has long been idle."""
+    with _lock:
+        for key, entry in list(_entries.items()):
+            if not entry.is_current() or time.monotonic() - entry.used > _IDLE_SECONDS:
+                del _entries[key]
+
+
+def held() -> dict[str, int]:
+    """The bytes that this process keeps of each part's folder: ``client.run(held)``."""
+    sizes: dict[str, int] = {}
+    with _lock:
+        for (part, _), entry in _entries.items():
+            sizes[str(part.folder)] = sizes.get(str(part.folder), 0) + entry.size
+    return sizes
+
+
+def _bytes() -> int:
+    return sum(entry.size for entry in _entries.values())
+
+
+def _stamp(files: list[str]) -> Any:
+    try:
+        return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    except OSError:
+        return object()  # equals no other
+
+
+def _start_janitor() -> None:
+    global _janitor
+    if not (_janitor and _janitor.is_alive()):
+        _janitor = threading.Thread(target=_keep_tidy, name="rsmdask-gallery", daemon=True)
+        _janitor.start()
+
+
+def _keep_tidy() -> None:
+    global _janitor
+    while True:
+        time.sleep(_TIDY_SECONDS)
+        tidy()
+        with _lock:
+            if not _entries:
+                _janitor = None
+                return

@@ -1,0 +1,135 @@
+"""One state of a gallery. It holds only paths and numbers, so tasks may carry it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.errors import InputError
+from rsmdask.gallery.intake import Intake
+from rsmdask.gallery.memory import kept
+from rsmdask.gallery.thresholds import Tail
+from rsmdask.methods.robust.shortlist import tile
+from rsmdask.methods.twostage.contract import Stages, stages_of
+from rsmdask.storage.galleries import Manifest
+from rsmdask.storage.parts import Part
+
+_READ_WHOLE = 4096  # samples: a segment up to this size keeps its templates in memory too
+_FEW_IDS = 16
+
+
+class Rows(NamedTuple):
+    """Samples as a segment holds them, in the order of their enrolment."""
+
+    palm: np.ndarray  # (sample,) ids as bytes
+    digest: np.ndarray  # (sample,) of the template
+    embedding: np.ndarray  # (sample, byte)
+    template: np.ndarray  # (sample, byte)
+
+    def take(self, which: np.ndarray) -> "Rows":
+        return Rows(*(array[which] for array in self))
+
+    @classmethod
+    def joined(cls, parts: "list[Rows]") -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        width = np.strings.str_len(self.palm).max()
+        palm = self.palm.astype(f"S{width}").view(np.uint8).reshape(-1, width)
+        return self._replace(palm=palm)._asdict()
+
+
+@dataclass(frozen=True)
+class Segment:
+    part: Part
+    size: int
+
+    @property
+    def palms(self) -> np.ndarray:
+        return kept(self.part, "palm", lambda: _as_ids(self.part.read("palm")))
+
+    @property
+    def digests(self) -> np.ndarray:
+        return kept(self.part, "digest", lambda: self.part.read("digest"))
+
+    @property
+    def tiles(self) -> np.ndarray:
+        return kept(self.part, "embedding", lambda: tile(self.part.read("embedding")))
+
+    def templates(self, rows: np.ndarray) -> np.ndarray:
+        if self.size <= _READ_WHOLE:
+            return kept(self.part, "template", lambda: self.part.read("template"))[rows]
+        return self.part.read_rows("template", rows, self.digests)
+
+    def read(self) -> Rows:
+        arrays = self.part.read_all()
+        return Rows(**arrays | {"palm": _as_ids(arrays["palm"])})
+
+    def holds(self, palms: set[bytes]) -> np.ndarray:
+        """(sample,) whether each is of one of these palms."""
+        if len(palms) <= _FEW_IDS:
+            return np.isin(self.palms, np.array(list(palms), "S"))
+        return np.fromiter(map(palms.__contains__, self.palms.tolist()), bool, self.size)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Samples are numbered through the segments, in the order of their enrolment."""
+
+    intake: Intake
+    model_part: Part
+    segments: tuple[Segment, ...]
+    strangers: Tail
+    palm_count: int
+    numbered: bool
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest) -> "Snapshot":
+        intake = Intake(**manifest["intake"])
+        if intake.version != intake.make_method().version:
+            raise InputError(
+                f"{folder} holds templates of another version of {intake.method}. Use rsmdask "
+                f"{manifest['rsmdask_version']}, or create the gallery again."
+            )
+        segments = tuple(Segment(Part(folder / name), size) for name, size in manifest["segments"])
+        model, tail = Part(folder / manifest["model"]), Tail(**manifest["strangers"])
+        return cls(intake, model, segments, tail, manifest["palms"], manifest["numbered"])
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Each segment's first sample, and then the number of samples."""
+        return np.cumsum([0, *(segment.size for segment in self.segments)])
+
+    @property
+    def size(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def model(self) -> Stages:
+        stages = stages_of(self.intake.method)
+        return kept(self.model_part, "", lambda: stages.from_arrays(self.model_part.read_all()))
+
+    def fetch(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The templates and the ids of some ``samples``, which are in rising order."""
+        starts = self.starts
+        groups = np.split(samples, np.searchsorted(samples, starts[1:-1]))
+        parts = [
+            (segment.templates(group - start), segment.palms[group - start])
+            for segment, start, group in zip(self.segments, starts, groups, strict=False)
+            if len(group)
+        ]
+        templates, palms = map(np.concatenate, zip(*parts, strict=True))
+        return templates, palms
+
+    def samples_of(self, palms: set[bytes]) -> np.ndarray:
+        held = [segment.holds(palms) for segment in self.segments]
+        return np.flatnonzero(np.concatenate([np.empty(0, bool), *held]))
+
+    def palms(self) -> np.ndarray:
+        """The id of every sample."""
+        return np.concatenate([np.empty(0, "S1"), *(segment.palms for segment in self.segments)])
+
+
+def _as_ids(padded: np.ndarray) -> np.ndarray:
+    return padded.view(f"S{padded.shape[1]}")[:, 0]

@@ -1,0 +1,70 @@
+"""The score that a stranger reaches only at a stated rate.
+
+The scores of non-mated pairs, as Fisher's z, are given an exponential tail. Real tails fall faster,
+so this errs toward refusing. The rate of a search is at most the sum of its pairs' rates.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rsmdask.errors import InputError
+
+FPIR, FMR = 0.01, 0.0001
+CROWD = 5  # the rank whose score shows how alike the gallery's palms look to a probe
+
+_LEVEL_RATE = 0.003  # of non-mated pairs are above a tail's level
+_FEWEST_SCORES = 30
+_ALMOST_ONE = 1 - 1e-7
+_FAR_OUT = 18  # times the distance from the first quartile to the median
+
+
+class Tail(NamedTuple):
+    """Above ``level``, the share of non-mated pairs falls by a factor e with each ``slope``."""
+
+    level: float
+    slope: float
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, pairs: int) -> "Tail | None":
+        """From the highest ``scores`` of this many non-mated pairs; None if they are too few."""
+        count = max(_FEWEST_SCORES, round(_LEVEL_RATE * pairs))
+        if len(scores) <= max(count, 4 * _FEWEST_SCORES):
+            return None
+        highest = np.sort(_fisher(scores))[-count - 1 :]
+        slope = float(np.mean(highest[1:] - highest[0]))
+        return cls(float(highest[0]) + slope * math.log(count / pairs / _LEVEL_RATE), slope)
+
+    def at_least(self, other: "Tail | None") -> "Tail":
+        return Tail(*map(max, self, other or self))
+
+    def threshold(self, rate: float, samples: int) -> float:
+        """A stranger reaches it with any of this many samples at this rate at most."""
+        folds = math.log(_LEVEL_RATE * max(samples, 1) / rate)
+        return math.tanh(self.level + self.slope * max(folds, 0))
+
+    def above_crowd(self, rate: float, crowd: np.ndarray) -> np.ndarray:
+        """The same, judged from each probe's score at the rank CROWD, or -inf if there is none.
+
+        It holds where the enrolled palms are more alike than those that the tail was fitted on.
+        """
+        return np.tanh(_fisher(crowd) + self.slope * math.log((CROWD - 1) / rate))
+
+
+def far_out(best: np.ndarray) -> float:
+    """From each probe's best non-mated score, the score that means one palm has two ids."""
+    quartile, median = np.quantile(_fisher(best), [0.25, 0.5])
+    return math.tanh(median + _FAR_OUT * (median - quartile))
+
+
+def checked_rate(name: str, rate: float) -> float:
+    if not isinstance(rate, float | np.floating) or not 1e-15 <= rate < 1:
+        raise InputError(
+            f"{name} is a fraction between 0 and 1, such as 0.01 for 1%, not {rate!r}."
+        )
+    return float(rate)
+
+
+def _fisher(scores: np.ndarray) -> np.ndarray:
+    return np.arctanh(np.clip(scores, -_ALMOST_ONE, _ALMOST_ONE, dtype=float))

@@ -1,0 +1,104 @@
+"""The steps of a two-stage search. They stand apart, so that a gallery can spread them."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from rsmdask.errors import InputError
+from rsmdask.methods.contract import Decision, Matcher
+
+_BY_METHOD = {"rsm-robust": "robust:RobustStages", "rsm": "plain:PlainStages"}
+
+
+class Quota(NamedTuple):
+    """How many samples a shortlist holds, and how many of them one palm may have."""
+
+    samples: int
+    of_a_palm: int
+
+
+class Compared(NamedTuple):
+    """Samples scored against each probe. A place without one has sample -1 and score -inf."""
+
+    samples: np.ndarray  # (probe, place)
+    scores: np.ndarray  # (probe, place) cosines
+    warps: np.ndarray  # (probe, place, ...) whatever else `vote` needs of a comparison
+
+
+class Stages(ABC):
+    """A fitted model. Templates are (sample, byte) arrays that do not depend on it.
+
+    Every step gives a probe the same answer whatever other probes and samples are beside it.
+    """
+
+    quotas: tuple[Quota, ...]
+    """Of each tier's shortlist. A probe goes on to the next tier until it has a clear leader."""
+
+    clear_lead: ClassVar[float] = 0
+
+    real_strangers: ClassVar[tuple[float, float]]
+    """The level and the slope of non-mated scores on real sensors; see `gallery.thresholds`."""
+
+    @staticmethod
+    @abstractmethod
+    def encode(prepared: np.ndarray) -> np.ndarray: ...
+
+    @staticmethod
+    @abstractmethod
+    def decode(templates: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The prepared images again, each of this (N1, N2) shape."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, matcher: Matcher, prepared: np.ndarray) -> Self:
+        """From a matcher and the images that it was fitted on."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that `from_arrays` needs."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self: ...
+
+    @abstractmethod
+    def embed(self, templates: np.ndarray) -> np.ndarray:
+        """int8 (sample, EMBEDDING)."""
+
+    @abstractmethod
+    def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
+        """int8 (probe, pose, EMBEDDING)."""
+
+    @abstractmethod
+    def sift(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
+    ) -> np.ndarray:
+        """By no shortcut, the (probe, place) samples, or -1, that could win or rank in ``count``.
+
+        What is sifted from the parts of a gallery holds what would be sifted from the whole.
+        """
+
+    @abstractmethod
+    def compare(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        samples: np.ndarray,
+        start: tuple[int, np.ndarray] | None = None,
+    ) -> Compared:
+        """Score (probe, place) samples, or -1, from a tier and poses in it, or from every pose."""
+
+    @abstractmethod
+    def vote(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Compared
+    ) -> Decision:
+        """A place of each probe's winning palm, and (probe, place) votes that sum to L."""
+
+
+def stages_of(method: str) -> type[Stages]:
+    if not isinstance(method, str) or method not in _BY_METHOD:
+        raise InputError(f"A gallery's method is {' or '.join(_BY_METHOD)}, not {method!r}.")
+    return pkgutil.resolve_name(f"{__package__}.{_BY_METHOD[method]}")

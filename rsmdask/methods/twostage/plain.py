@@ -1,0 +1,214 @@
+"""The two stages of `rsm`: principal directions of its summed embedding, then its own vote."""
+
+import math
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from rsmdask.compiled import compiled
+from rsmdask.methods import simd
+from rsmdask.methods.contract import Decision, Matcher
+from rsmdask.methods.robust.features import EMBEDDING
+from rsmdask.methods.robust.shortlist import best_of_palms
+from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods.rsm.method import SubspaceMatcher
+from rsmdask.methods.rsm.model import Ensemble
+from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
+from rsmdask.methods.rsm.vote import Tally, count_ballots
+from rsmdask.methods.twostage.contract import Compared, Quota, Stages
+
+_LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
+_POOLED = 1024  # the strongest features of single columns, from which the directions are taken
+_LEVELS = 0xFFFF - 2  # leaves room to round the darkest pixel down and the brightest up
+_HEADER = 16  # bytes of a template: the float64 value of level 0, and of one step
+_DIRECTIONS = 10  # projected at once
+_IN_ORDER = np.arange(_DIRECTIONS)
+_BATCH = 128
+
+
+class PlainStages(Stages):
+    """A template is the prepared image at 16 bits a pixel, between its own extremes."""
+
+    quotas = (Quota(48, 4),)
+    real_strangers = (0.45, 0.047)
+
+    def __init__(self, matcher: SubspaceMatcher, principal: np.ndarray) -> None:
+        self.matcher, self.principal = matcher, principal  # (d * N1, EMBEDDING)
+        L, rows, m = matcher.ensemble.directions.shape
+        self._directions = np.zeros((L, -(-m // _DIRECTIONS) * _DIRECTIONS, rows), np.float32)
+        self._directions[:, :m] = matcher.ensemble.directions.mT
+
+    @staticmethod
+    def encode(prepared: np.ndarray) -> np.ndarray:
+        """A step is a power of two, so the means of 4x4 pixels of 8 bits lose nothing."""
+        pixels = prepared.reshape(len(prepared), math.prod(prepared.shape[1:])).astype(np.float64)
+        step = np.ldexp(1.0, np.frexp(np.ptp(pixels, axis=1, keepdims=True) / _LEVELS)[1])
+        zero = np.floor(pixels.min(axis=1, keepdims=True) / step) * step
+        levels = np.rint((pixels - zero) / step).astype("<u2")
+        header = np.hstack([zero, step]).astype("<f8")
+        return np.hstack([header.view(np.uint8), levels.view(np.uint8)])
+
+    @staticmethod
+    def decode(templates: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        header = templates[:, :_HEADER].view("<f8")
+        pixels = templates[:, _HEADER:].view("<u2") * header[:, 1:]
+        pixels += header[:, :1]
+        return pixels.reshape(-1, *shape)
+
+    @classmethod
+    def of(cls, matcher: Matcher, prepared: np.ndarray) -> Self:
+        assert isinstance(matcher, SubspaceMatcher)
+        return cls(matcher, _principal(matcher.embed(prepared), len(matcher.column_maps)))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        ensemble = self.matcher.ensemble
+        return {
+            "mean": ensemble.basis.mean,
+            "basis": ensemble.basis.vectors,
+            "subspaces": ensemble.subspaces,
+            "directions": ensemble.directions,
+            "column_maps": self.matcher.column_maps,
+            "principal": self.principal,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        basis = Basis(arrays["mean"], arrays["basis"])
+        ensemble = Ensemble(basis, arrays["subspaces"], arrays["directions"])
+        return cls(SubspaceMatcher(ensemble, arrays["column_maps"]), arrays["principal"])
+
+    def embed(self, templates: np.ndarray) -> np.ndarray:
+        return np.rint(self._vectors(templates) @ self.principal * _LENGTH).astype(np.int8)
+
+    def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
+        return self.embed(probes)[:, None]
+
+    def sift(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
+    ) -> np.ndarray:
+        """A subspace's nearest sample in the whole gallery is the nearest in its own part."""
+        scores = self._vectors(probes) @ self._vectors(gallery).T
+        best = best_of_palms(scores, np.broadcast_to(palms, scores.shape), count)
+        each = np.arange(len(gallery))
+        votes = self.matcher.decide(self._images(probes), self._images(gallery), each).votes
+        voted = [np.flatnonzero(row) for row in votes]
+        places = max(map(len, voted))
+        padded = [np.pad(row, (0, places - len(row)), constant_values=-1) for row in voted]
+        return np.hstack([best, padded])
+
+    def compare(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        samples: np.ndarray,
+        start: tuple[int, np.ndarray] | None = None,
+    ) -> Compared:
+        vectors = self._vectors(gallery)
+        pairs = zip(self._vectors(probes), samples, strict=True)
+        cosines = [np.einsum("sf,f->s", vectors[own], probe, dtype=float) for probe, own in pairs]
+        scores = np.where(samples >= 0, cosines, -np.inf).astype(np.float32)
+        return Compared(samples, scores, np.zeros((*samples.shape, 0), np.float32))
+
+    def vote(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Compared
+    ) -> Decision:
+        samples = compared.samples
+        # A palm's votes go to its first place.
+        pairs = np.arange(len(probes))[:, None] * len(gallery) + palms[samples]
+        _, first, inverse = np.unique(
+            np.where(samples >= 0, pairs, -1), return_index=True, return_inverse=True
+        )
+        counted = (first[inverse] % samples.shape[1]).reshape(samples.shape)
+        tally = Tally.empty(len(probes), 1, samples.shape[1])
+        _vote(
+            self._columns(probes), self._columns(gallery), samples, counted,
+            self.matcher.ensemble.subspaces, self._directions, tally,
+        )  # fmt: skip
+        return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+
+    def _images(self, templates: np.ndarray) -> np.ndarray:
+        return self.decode(templates, self.matcher.ensemble.basis.mean.shape)
+
+    def _vectors(self, templates: np.ndarray) -> np.ndarray:
+        return np.vstack([self.matcher.embed(self._images(part)) for part in _batches(templates)])
+
+    def _columns(self, templates: np.ndarray) -> np.ndarray:
+        """float32 (d, sample, N1), scaled so that any pixel range fits."""
+        basis = self.matcher.ensemble.basis
+        scaled = Basis(basis.mean, np.ldexp(basis.vectors, -math.frexp(abs(basis.mean).max())[1]))
+        parts = [scaled.project(self._images(part)) for part in _batches(templates)]
+        with np.errstate(over="ignore"):
+            return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _batches(templates: np.ndarray) -> list[np.ndarray]:
+    """Small enough that their float64 copies stay in the cache."""
+    return np.split(templates, range(_BATCH, len(templates), _BATCH))
+
+
+def _principal(vectors: np.ndarray, columns: int) -> np.ndarray:
+    """The strongest directions of (sample, d * N1) embeddings, as (d * N1, EMBEDDING).
+
+    Each column's own variances are counted twice. They are known well from few samples, and
+    supply the directions that a small training set does not span.
+    """
+    by_column = vectors.astype(float).reshape(len(vectors), columns, -1).swapaxes(0, 1)
+    variances, axes = np.linalg.eigh(by_column.mT @ by_column)
+    strongest = np.argsort(-variances.ravel(), kind="stable")[:_POOLED]
+    column, axis = np.unravel_index(strongest, variances.shape)
+    features = (by_column @ axes)[column, :, axis]
+    moments = features @ features.T + np.diag(variances[column, axis])
+    leading = np.linalg.eigh(moments)[1][:, ::-1][:, :EMBEDDING]
+    principal = np.zeros((*variances.shape, EMBEDDING))
+    principal[column, axis, : leading.shape[1]] = leading
+    return with_fixed_signs((axes @ principal).reshape(-1, EMBEDDING))
+
+
+@compiled
+def _vote(
+    probes: np.ndarray,
+    gallery: np.ndarray,
+    samples: np.ndarray,
+    counted: np.ndarray,
+    subspaces: np.ndarray,
+    directions: np.ndarray,
+    tally: Tally,
+) -> None:
+    """1-NN in each subspace among each probe's own samples, which take a vector lane each.
+
+    Differences are projected, not images, so float32 loses nothing to cancellation.
+    """
+    d, count, rows = probes.shape
+    L, places = len(subspaces), samples.shape[1]
+    differences, distances = simd.scratch((d, rows, LANES)), simd.scratch((1, LANES))
+    ballots = np.zeros((L, count, 1), np.int32)
+    for probe in range(count):
+        least = np.full(L, np.inf, np.float32)
+        enrolled = np.argsort(samples[probe])  # of equal distances, the earlier enrolled wins
+        for first in range((samples[probe] < 0).sum(), places, LANES):
+            group = enrolled[first : first + LANES]
+            for lane, place in enumerate(group):
+                for column in range(d):
+                    own, other = probes[column, probe], gallery[column, samples[probe, place]]
+                    for row in range(rows):
+                        differences[column, row, lane] = own[row] - other[row]
+            for index in range(L):
+                total = simd.full(0, LANES)
+                for column in subspaces[index]:
+                    for start in range(0, directions.shape[1], _DIRECTIONS):
+                        sums = simd.zero_block(_DIRECTIONS, LANES)
+                        block = directions[index, start : start + _DIRECTIONS]
+                        for row in range(rows):
+                            values = simd.load(differences, (column, row), LANES)
+                            sums = simd.add_outer(sums, block, (), _IN_ORDER, (0, row), values)
+                        for feature in sums:
+                            total = simd.multiply_add(feature, feature, total)
+                simd.store(distances, (0,), total)
+                for lane, place in enumerate(group):
+                    if distances[0, lane] < least[index]:
+                        least[index] = distances[0, lane]
+                        ballots[index, probe, 0] = counted[probe, place]
+    everyone = np.arange(count)
+    for index in range(L):
+        count_ballots(tally, everyone, ballots[index], L + 1)

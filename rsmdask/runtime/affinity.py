@@ -1,0 +1,41 @@
+"""Tasks that go back to the worker that holds their data, and how much a worker may hold."""
+
+import contextlib
+import sys
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rsmdask.runtime.execution import Backend
+
+_KEPT_SHARE = 1 / 3  # of a worker's memory; Dask begins to spill at 0.7
+_KEPT_WITHOUT_LIMIT = 1 << 30
+
+
+def at_home(backend: "Backend", homes: Mapping[Any, int]) -> contextlib.AbstractContextManager[Any]:
+    """While inside, tasks with the same number in ``homes`` prefer the same worker, in any job.
+
+    It is only a preference: a lost or busy worker's tasks run elsewhere.
+    """
+    import dask
+
+    from rsmdask.runtime.execution import Threads
+
+    if isinstance(backend, Threads):
+        return contextlib.nullcontext()
+    import distributed
+
+    backend.slots()  # starts a cluster that was waiting for work
+    workers = sorted(distributed.default_client().nthreads())
+    wanted = {key: [workers[home % len(workers)]] for key, home in homes.items() if workers}
+    return dask.annotate(workers=defaultdict(list, wanted).__getitem__, allow_other_workers=True)
+
+
+def memory_to_keep() -> int:
+    """How many bytes this process may keep between tasks."""
+    if distributed := sys.modules.get("distributed"):
+        with contextlib.suppress(ValueError):
+            if limit := distributed.get_worker().memory_manager.memory_limit:
+                return int(limit * _KEPT_SHARE)
+    return _KEPT_WITHOUT_LIMIT

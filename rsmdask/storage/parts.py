@@ -1,0 +1,157 @@
+"""The immutable parts of a gallery: Zarr groups of plain arrays, named by their content.
+
+Each array is one uncompressed chunk, so a row can be read from its offset, without Zarr.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from rsmdask.storage import stores
+from rsmdask.storage.location import Location
+from rsmdask.storage.private import FOLDER_MODE, explained, sync_folder, write_new
+
+NAME = re.compile(r"(model|segment)-[0-9a-f]{32}")
+
+_KIND = "gallery-part"
+
+
+def row_digests(rows: np.ndarray) -> np.ndarray:
+    """The first 8 bytes of each (sample, byte) row's SHA-256, as a number."""
+    hashes = b"".join(hashlib.sha256(row).digest()[:8] for row in np.ascontiguousarray(rows))
+    return np.frombuffer(hashes, "<u8")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A folder, whose name ends in the hash of its root. Whatever is read from it is verified."""
+
+    folder: Path
+
+    def read(self, name: str) -> np.ndarray:
+        checksums = self._checksums()
+        metadata = json.loads(self._verified(f"{name}/{stores.ROOT}", checksums).tobytes())
+        dtype = np.dtype(metadata["data_type"]).newbyteorder("<")
+        content = self._verified(_chunk(name, len(metadata["shape"])), checksums)
+        return content.view(dtype).reshape(metadata["shape"])
+
+    def read_all(self) -> dict[str, np.ndarray]:
+        names = dict.fromkeys(file.partition("/")[0] for file in self._checksums())
+        return {name: self.read(name) for name in names}
+
+    def read_rows(self, name: str, rows: np.ndarray, digests: np.ndarray) -> np.ndarray:
+        """Some rows of a (sample, byte) array. ``digests`` are `row_digests` of the whole."""
+        chunk = _chunk(name, 2)
+        with self._open(chunk) as file:
+            descriptor = file.fileno()
+            width, spare = divmod(os.fstat(descriptor).st_size, len(digests))
+            parts = [os.pread(descriptor, width, row * width) for row in rows.tolist()]
+        found = np.frombuffer(bytearray().join(parts), np.uint8).reshape(len(rows), width)
+        if spare or (row_digests(found) != digests[rows]).any():
+            raise stores.damaged(self._location(chunk), "is damaged: its checksum differs")
+        return found
+
+    def files(self) -> list[Path]:
+        """All of them, which must be there."""
+        names = [stores.ROOT, *self._checksums()]
+        for name in names:
+            with self._open(name):
+                pass
+        return [self.folder / name for name in names]
+
+    def size(self) -> int:
+        """In bytes."""
+        total = 0
+        for name in (stores.ROOT, *self._checksums()):
+            with self._open(name) as file:
+                total += os.fstat(file.fileno()).st_size
+        return total
+
+    def _checksums(self) -> dict[str, int]:
+        with self._open(stores.ROOT) as file:
+            content = file.read()
+        if not self.folder.name.endswith(_hash(content)):
+            raise stores.damaged(self._location(stores.ROOT), "is damaged: its checksum differs")
+        return stores.parse_root(Location(str(self.folder)), content).checksums
+
+    def _verified(self, name: str, checksums: Mapping[str, int]) -> np.ndarray:
+        with self._open(name) as file:
+            content = np.fromfile(file, np.uint8)
+        if stores.checksum(content.data) != checksums[name]:
+            raise stores.damaged(self._location(name), "is damaged: its checksum differs")
+        return content
+
+    @contextlib.contextmanager
+    def _open(self, name: str) -> Iterator[BinaryIO]:
+        path = self.folder / name
+        with explained("read", path):
+            try:
+                with path.open("rb", buffering=0) as file:
+                    yield file
+            except (FileNotFoundError, NotADirectoryError):
+                raise stores.damaged(self._location(name), "is missing") from None
+
+    def _location(self, name: str) -> Location:
+        return Location(str(self.folder / name))
+
+
+def write_part(parent: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> Part:
+    """Write a "model", or a "segment" of arrays that share their first axis.
+
+    A folder of the same name must be whole: it is left as it is.
+    """
+    files: dict[str, bytes | memoryview] = {}
+    for name, array in arrays.items():
+        array = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+        dims = [f"{name}_{axis}" for axis in range(array.ndim)]
+        if kind == "segment":
+            dims[0] = "sample"
+        files[f"{name}/{stores.ROOT}"] = _metadata(array, dims)
+        files[_chunk(name, array.ndim)] = array.reshape(-1).view(np.uint8).data
+    content = hashlib.sha256()
+    for file in files.values():
+        content.update(file)
+    checksums = {name: stores.checksum(file) for name, file in files.items()}
+    files[stores.ROOT] = root = stores.group_root(_KIND, {"sha256": content.hexdigest()}, checksums)
+
+    folder = parent / f"{kind}-{_hash(root)}"
+    if not folder.exists():
+        folders = [folder, *(folder / name for name in arrays)]
+        for path in folders:
+            path.mkdir(FOLDER_MODE)
+        for name, file in files.items():
+            write_new(folder / name, file)
+        for path in folders:
+            sync_folder(path)
+    return Part(folder)
+
+
+def _metadata(array: np.ndarray, dims: list[str]) -> bytes:
+    metadata = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": array.shape,
+        "data_type": array.dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": array.shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": 0,
+        "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
+        "dimension_names": dims,
+    }
+    return json.dumps(metadata).encode()
+
+
+def _chunk(name: str, ndim: int) -> str:
+    return f"{name}/c{'.0' * ndim}"
+
+
+def _hash(root: bytes) -> str:
+    return hashlib.sha256(root).hexdigest()[:32]
