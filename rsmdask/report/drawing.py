@@ -18,6 +18,7 @@ MOST_PANELS = 24
 SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones"
 
 _PANEL_INCHES = (4.2, 3.1)
+_ROOMY_INCHES = (6.0, 4.2)  # a lone panel with many curves
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vPX"
@@ -71,12 +72,14 @@ class Plot:
         return content.getvalue()
 
 
-def panels(figure: "Figure", titles: Sequence[str], columns: int = 2) -> list["Axes"]:
+def panels(
+    figure: "Figure", titles: Sequence[str], columns: int = 2, *, roomy: bool = False
+) -> list["Axes"]:
     """One titled panel for each of the first `MOST_PANELS` titles, in rows."""
     shown = titles[:MOST_PANELS]
     columns = min(columns, len(shown))
     rows = math.ceil(len(shown) / columns)
-    width, height = _PANEL_INCHES
+    width, height = _PANEL_INCHES if len(shown) > 1 or not roomy else _ROOMY_INCHES
     figure.set_size_inches(width * columns + 1.2, height * rows + 0.3)
     if len(shown) < len(titles):
         figure.supxlabel(f"The first {len(shown)} of {len(titles)} panels")

@@ -58,7 +58,8 @@ def _split_panels(table: xr.Dataset, figure: "Figure") -> Iterator[tuple["Axes",
     splits = list(product(table.band.values, table.train.values))
     titles = [f"{label(band)}, train={train}" for band, train in splits]
     columns = 3 if len(table.train) % 3 == 0 else 2
-    for axes, (band, train) in zip(panels(figure, titles, columns), splits, strict=False):
+    made = panels(figure, titles, columns, roomy=True)
+    for axes, (band, train) in zip(made, splits, strict=False):
         yield axes, {"band": band, "train": train}
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -50,15 +51,21 @@ def latex_text(text: str) -> str:
     return re.sub(r"-\{\}(?!-)", "-", printable(text).translate(_LATEX))
 
 
+def _heading(name: str) -> str:
+    """On several lines if it is long, so that a table fits the page."""
+    first, *others = map(latex_text, textwrap.wrap(name, 12, break_long_words=False) or [name])
+    return r"\shortstack[r]{" + r"\\".join([first, *others]) + "}" if others else first
+
+
 def as_latex(tables: Iterable[TextTable], notes: Sequence[str]) -> bytes:
     """Floats that need no package. Each caption has the notes, since it may be copied alone."""
     lines = [f"% {MARKER}"]
     for table in tables:
         columns = "l" * table.names + "r" * (len(table.header) - table.names)
-        lines += ["", r"\begin{table}[htbp]", r"\centering\footnotesize"]
+        lines += ["", r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
         lines += [rf"\caption{{{latex_text(' '.join([table.caption, *notes]))}}}"]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
-        lines += [" & ".join(map(latex_text, table.header)) + r" \\", r"\hline"]
+        lines += [" & ".join(map(_heading, table.header)) + r" \\", r"\hline"]
         for at, row in enumerate(table.rows):
             cells = (
                 _PLACES.get(table.places.get((at, column), 0), "%s") % latex_text(cell)

@@ -35,12 +35,16 @@ def parameters_of(result: xr.Dataset) -> dict[str, Any]:
 
 def over_repeats(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
     """The mean and the sample deviation of the finished repeats; NaN without one, or two."""
-    finished = values.count("repeat")
-    lowest = values.reduce(np.fmin.reduce, "repeat")
-    excess = values - lowest  # so that equal repeats give their own value, and no deviation
-    mean = excess.sum("repeat") / finished.where(finished > 0)
-    squares = ((excess - mean) ** 2).sum("repeat")
-    return lowest + mean, (squares / (finished - 1).where(finished > 1)) ** 0.5
+    repeats = np.moveaxis(values.values, values.dims.index("repeat"), 0)
+    finished = np.sum(~np.isnan(repeats), axis=0)
+    lowest = np.fmin.reduce(repeats)
+    excess = repeats - lowest  # so that equal repeats give their own value, and no deviation
+    mean = np.nansum(excess, axis=0) / np.maximum(finished, 1)
+    variance = np.nansum((excess - mean) ** 2, axis=0) / np.where(
+        finished > 1, finished - 1, np.nan
+    )
+    like = values.isel(repeat=0, drop=True)
+    return like.copy(data=lowest + mean), like.copy(data=np.sqrt(variance))
 
 
 def paper_cell(cube: xr.Dataset) -> dict[str, int]:

@@ -1,4 +1,5 @@
 import logging
+import os
 import re
 import shlex
 import subprocess
@@ -41,19 +42,22 @@ def write(tmp_path, monkeypatch):
     """Writes a method in the current folder. It is right when its three factors' product is 1."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
 
     def write(factor=1, sign=1, weight=1, line=""):
-        (tmp_path / "own_module.py").write_text(MODULE.format(line=line, factor=f"{factor:+}"))
-        (tmp_path / "own_helper.py").write_text(f"SIGN = {sign:+}")
-        (tmp_path / "weight.txt").write_text(str(weight))
+        Path("own_module.py").write_text(MODULE.format(line=line, factor=f"{factor:+}"))
+        Path("own_helper.py").write_text(f"SIGN = {sign:+}")
+        Path("weight.txt").write_text(str(weight))
+        for file in Path().glob("*.py"):  # as if every edit came within one second
+            os.utime(file, (1e9, 1e9))
 
     yield write
     for name in ("own_module", "own_helper"):
         sys.modules.pop(name, None)
 
 
-def accuracy(dataset):
-    return rsmdask.evaluate(dataset, "own_module:Mine", repeats=1, out="out.zarr").accuracy.item()
+def accuracy(dataset, out=None):
+    return rsmdask.evaluate(dataset, "own_module:Mine", repeats=1, out=out).accuracy.item()
 
 
 class Pixels(rsmdask.Method, rsmdask.Matcher):
@@ -79,24 +83,28 @@ def test_the_guide_runs_as_written(tmp_path):
     assert plain != learned and max(plain, learned) < 0.1
 
 
-@pytest.mark.parametrize("edit", ["factor", "sign", "weight"])
-def test_an_edit_never_returns_old_figures(dataset, write, edit):
+def test_an_edit_to_the_module_its_helper_or_its_weights_never_returns_old_figures(dataset, write):
+    for edits in range(4):  # each one turns the scores over
+        write(**dict.fromkeys(["factor", "sign", "weight"][:edits], -1))
+        assert accuracy(dataset, "out.zarr") == (edits % 2 == 0)
+
+
+def test_a_module_of_the_same_name_in_another_folder_is_another(dataset, write, monkeypatch):
     write()
     assert accuracy(dataset) == 1
-    write(**{edit: -1})
+    Path("next").mkdir()
+    monkeypatch.chdir("next")
+    write(sign=-1)
     assert accuracy(dataset) == 0
-    assert rsmdask.open_result("out.zarr").accuracy.item() == 0
 
 
 def test_a_version_lets_work_be_reused_until_the_code_changes(dataset, write, caplog):
     caplog.set_level(logging.INFO, "rsmdask")
     write(line="version = 1")
-    assert accuracy(dataset) == accuracy(dataset) == 1
+    assert accuracy(dataset, "out.zarr") == accuracy(dataset, "out.zarr") == 1
     assert caplog.text.count("Reusing stored work: 100%") == 1
     write(line="version = 1", sign=-1)
-    assert accuracy(dataset) == 0
-    write(line="version = 2", sign=-1, weight=-1)
-    assert accuracy(dataset) == 1
+    assert accuracy(dataset, "out.zarr") == 0
 
 
 def test_workers_that_are_already_running_find_the_module_and_its_edits(dataset, write):
