@@ -16,8 +16,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from peers import faiss_nearest, peer_rsm
-from robust_ingredients import Task, predict
-from sklearn.metrics import roc_curve
+from robust_ingredients import Task, eer, predict
 from threadpoolctl import threadpool_limits
 
 import rsmdask
@@ -69,13 +68,6 @@ def accuracy(datasets: Mapping[str, xr.Dataset]) -> None:
             table = rsmdask.evaluate(data, "rsm-robust", **{"repeats": 1, **options})
             right, eer = 100 * float(table.accuracy.mean()), 100 * float(table.eer.mean())
             print(f"{name}, {part}: rank-1 {right:.3f}%, EER {eer:.4f}%", flush=True)
-
-
-def eer(scores: np.ndarray, genuine: np.ndarray) -> float:
-    """In %: the mean of FMR and FNMR at the threshold where they are closest."""
-    fmr, matched, _ = roc_curve(genuine.ravel(), scores.ravel(), drop_intermediate=False)
-    closest = np.abs(fmr - (1 - matched)).argmin()
-    return 100 * (fmr + 1 - matched)[closest] / 2
 
 
 def verification(datasets: Mapping[str, xr.Dataset]) -> None:

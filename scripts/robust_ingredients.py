@@ -3,7 +3,7 @@
     python scripts/robust_ingredients.py NIR.zarr TONGJI.zarr
 
 The first two samples of each palm are enrolled. Each data set is run as it is and as loose crops;
-the time is the first one's.
+the time is the first one's, and the EER the last one's.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from sklearn.metrics import roc_curve
 from threadpoolctl import threadpool_limits
 
 import rsmdask
@@ -25,11 +26,11 @@ from rsmdask.methods.rsm.method import RSM
 BARE = RobustRSM(size=32, contrast=False, whiten=False, tiers=0, steps=0)
 INGREDIENTS = {
     "+ local contrast": {"contrast": True},
-    "+ whitening": {"whiten": True},
     "+ small shifts": {"tiers": 1},
     "+ alignment": {"steps": RobustRSM.steps},
     "+ rotations and scales": {"tiers": 2},
     "+ far poses": {"tiers": 3},
+    "+ whitening": {"whiten": True},
     f"+ size {RobustRSM.size}: `rsm-robust`": {"size": RobustRSM.size},
 }
 
@@ -80,6 +81,21 @@ def predict_without_vote(method: RobustRSM, task: Task) -> np.ndarray:
     return task.palms[finalists.samples[:, 0]]
 
 
+def eer(scores: np.ndarray, genuine: np.ndarray) -> float:
+    """In %: the mean of FMR and FNMR at the threshold where they are closest."""
+    fmr, matched, _ = roc_curve(genuine.ravel(), scores.ravel(), drop_intermediate=False)
+    closest = np.abs(fmr - (1 - matched)).argmin()
+    return 100 * (fmr + 1 - matched)[closest] / 2
+
+
+def pair_eer(method: Method, task: Task) -> float:
+    """Over the image pairs of every third probe."""
+    gallery, probes = method.prepare(task.gallery), method.prepare(task.probes[::3])
+    matcher = method.fit(gallery, task.palms, Draw())
+    scores = matcher.score(matcher.encode(probes), matcher.encode(gallery))
+    return eer(scores, task.truth[::3, None] == task.palms)
+
+
 def rows() -> Iterator[tuple]:
     yield "`rsm`", predict, RSM()
     yield "shortlist and vote alone, at size 32", predict, (method := BARE)
@@ -95,11 +111,11 @@ def main() -> None:
     for path in parser.parse_args().datasets:
         task = Task.first(rsmdask.open_dataset(path))
         tasks |= {path.stem: task, f"{path.stem}, loose": task.loosened()}
-    timed = next(iter(tasks.values()))
+    timed, verified = next(iter(tasks.values())), list(tasks.values())[-2]
     few = timed._replace(probes=timed.probes[:64])
 
     heads = [f"{name} (of {len(task.truth):,})" for name, task in tasks.items()]
-    print("| |", " | ".join(heads), "| seconds |\n" + "|---" * (len(tasks) + 2) + "|")
+    print("| |", " | ".join(heads), "| EER % | seconds |\n" + "|---" * (len(tasks) + 3) + "|")
     with threadpool_limits(1):
         for name, run, method in rows():
             run(method, few)  # loads the compiled code
@@ -108,7 +124,8 @@ def main() -> None:
                 started = time.process_time()
                 errors.append(f"{np.count_nonzero(run(method, task) != task.truth):,}")
                 seconds.append(time.process_time() - started)
-            print(f"| {name} |", " | ".join(errors), f"| {seconds[0]:.2f} |", flush=True)
+            cells = [name, *errors, f"{pair_eer(method, verified):.3f}", f"{seconds[0]:.2f}"]
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
