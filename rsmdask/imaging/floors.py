@@ -74,7 +74,7 @@ def _greys(patch: np.ndarray) -> tuple[int, int, float, float]:
     mid_row, mid_col = _ROWS // 2, _COLS // 2
     row, col = mid_row, mid_col
     for up in range(1, 10):
-        for aside in range(-1 - up // 2, 2 + up // 2):
+        for aside in range(-2 - up, 3 + up):  # a rough place may be in a wide floor's corner
             if patch[mid_row - up, mid_col + aside] < patch[row, col]:
                 row, col = mid_row - up, mid_col + aside
     left = right = -np.inf

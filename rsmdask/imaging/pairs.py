@@ -40,6 +40,7 @@ def valley_pairs(image: np.ndarray, thorough: bool) -> Iterator[Pair]:
     frame = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     polarities = (1, -1) if frame.mean() < image.mean() else (-1, 1)
     seconded: list[list[Pair]] = []
+    given: set[Pair] = set()
     for view in islice(views(image), None if thorough else 1):
         for polarity in polarities:
             groups: list[list[Pair]] = []
@@ -51,11 +52,13 @@ def valley_pairs(image: np.ndarray, thorough: bool) -> Iterator[Pair]:
                 group.append(pair)
                 best = min(group, key=_misfit)
                 if len(group) >= rival + 2 and best.misfit < _GOOD_FIT:
-                    yield best
+                    # If the best cannot be measured, later votes offer other places to start from.
+                    yield pair if best in given else best
+                    given.add(best)
             seconded += [group for group in groups if len(group) > 1]
     seconded.sort(key=lambda group: sum(pair.misfit - _WORST_FIT_CUT_OFF for pair in group))
     for group in seconded:
-        yield min(group, key=_misfit)
+        yield from sorted(set(group) - given, key=_misfit)[:2]
 
 
 def _votes(greys: np.ndarray, polarity: int) -> Iterator[Pair]:
