@@ -18,10 +18,9 @@ from itertools import product
 from pathlib import Path
 
 import dask
-import faiss
 import numpy as np
 import xarray as xr
-from peers import faiss_nearest, peer_columns, peer_features, peer_rsm, sklearn_nearest
+from peers import faiss, faiss_nearest, peer_columns, peer_features, peer_rsm, sklearn_nearest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rsmdask

@@ -1,18 +1,26 @@
 """The paper's RSM as one would write it on FAISS or scikit-learn, for the benchmarks to race."""
 
+import os
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.model import Ensemble
+
+# FAISS ships an old OpenBLAS that falls back to SSE on processors it does not know, which makes it
+# up to four times slower. Give it the kernels that NumPy's OpenBLAS chose.
+for library in threadpool_info():
+    if library.get("architecture"):
+        os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
+faiss = import_module("faiss")
 
 Nearest = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def faiss_nearest(gallery: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    import faiss
-
     index = faiss.IndexFlatL2(gallery.shape[1])
     index.add(gallery)
     return index.search(probes, 1)[1][:, 0]
