@@ -194,19 +194,78 @@ def store_block(_: Any, array: Any, index: Any, block: Any) -> Any:
 
 
 @intrinsic
+def add_pair_products(_: Any, block: Any, left: Any, at: Any, right: Any, index: Any) -> Any:
+    """Add ``left[row, first + i] . right[*index]`` to ``block[i]``, with ``at = row, first``.
+
+    The block's lanes hold int32, and each word of the two arrays a pair of int16.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row, first = _indices(context, builder, at, args[2])
+        start = builder.gep(_pointer(context, builder, left, args[1], [row]), [first])
+        theirs = _load_words(context, builder, right, args[3], index, args[4], block.dtype.lanes)
+        halves = 2 * theirs.type.count
+
+        def widened(words: Any) -> Any:
+            pairs = builder.bitcast(words, ir.VectorType(ir.IntType(16), halves))
+            return builder.sext(pairs, ir.VectorType(_INDEX, halves))
+
+        sums = []
+        for i, total in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            ours = spread(builder, builder.load(builder.gep(start, [first.type(i)])), theirs.type)
+            products = builder.mul(widened(ours), widened(theirs))
+            low, high = (
+                _shuffle(builder, products, products, [*range(k, halves, 2)]) for k in (0, 1)
+            )
+            sums.append(_add_words(builder, total, builder.add(low, high)))
+        return cgutils.pack_array(builder, sums)
+
+    return block(block, left, at, right, index), generate
+
+
+@intrinsic
+def add_words(_: Any, block: Any, array: Any, index: Any) -> Any:
+    """Add the int32 ``array[*index]`` to each vector of a block whose lanes hold int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = _load_words(context, builder, array, args[1], index, args[2], block.dtype.lanes)
+        totals = cgutils.unpack_tuple(builder, args[0])
+        return cgutils.pack_array(builder, [_add_words(builder, total, words) for total in totals])
+
+    return block(block, array, index), generate
+
+
+@intrinsic
 def mark_at_most(_: Any, marks: Any, block: Any, limits: Any, at: Any) -> Any:
-    """Set bit j of ``marks[a + i]`` if lane j of ``block[i] <= limits[b + i]``; ``at = a, b``."""
+    """Set bit j of ``marks[first + i]`` if lane j of ``block[i] <= limits[row, first + i]``.
+
+    ``at = row, first``, and both sides hold int32.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first_mark, first_limit = _indices(context, builder, at, args[3])
+        row, first = _indices(context, builder, at, args[3])
+        start = builder.gep(_pointer(context, builder, limits, args[2], [row]), [first])
         for i, vector in enumerate(cgutils.unpack_tuple(builder, args[1])):
-            limit = builder.load(_element(context, builder, limits, args[2], first_limit, i))
-            within = builder.fcmp_ordered("<=", vector, spread(builder, limit, vector.type))
-            bits = builder.bitcast(within, ir.IntType(vector.type.count))
-            mark = _element(context, builder, marks, args[0], first_mark, i)
+            words = builder.bitcast(vector, ir.VectorType(_INDEX, vector.type.count))
+            limit = spread(builder, builder.load(builder.gep(start, [first.type(i)])), words.type)
+            bits = builder.bitcast(
+                builder.icmp_signed("<=", words, limit), ir.IntType(words.type.count)
+            )
+            mark = _element(context, builder, marks, args[0], first, i)
             builder.store(builder.or_(builder.load(mark), bits), mark)
 
     return types.void(marks, block, limits, at), generate
+
+
+def _load_words(
+    context: Any, builder: Any, kind: Any, array: Any, index_type: Any, index: Any, lanes: int
+) -> Any:
+    start = _pointer(context, builder, kind, array, _indices(context, builder, index_type, index))
+    return builder.load(builder.bitcast(start, ir.VectorType(_INDEX, lanes).as_pointer()), align=4)
+
+
+def _add_words(builder: Any, total: Any, words: Any) -> Any:
+    return builder.bitcast(builder.add(builder.bitcast(total, words.type), words), total.type)
 
 
 @intrinsic(prefer_literal=True)

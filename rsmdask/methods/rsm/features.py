@@ -53,11 +53,6 @@ def scale_of(basis: Basis, images: np.ndarray) -> float:
     return math.ldexp(1, -math.frexp(spread)[1])
 
 
-def padded_indices(count: int) -> np.ndarray:
-    """0 .. count - 1, then the last again, up to whole blocks and one more."""
-    return np.minimum(np.arange((-(-count // BLOCK) + 1) * BLOCK), count - 1)
-
-
 @compiled
 def spread_over_lanes(directions: np.ndarray, weights: np.ndarray) -> None:
     """Copy (N1, m) directions to (group, N1, lane) weights."""

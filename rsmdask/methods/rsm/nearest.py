@@ -11,7 +11,7 @@ import numpy as np
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.rsm.bounds import NORM, TILE, Bounds
+from rsmdask.methods.rsm.bounds import FARTHEST, TILE, Bounds, most_rows, pack
 from rsmdask.methods.rsm.features import BLOCK, LANES, project
 from rsmdask.methods.rsm.vote import Tally
 
@@ -38,7 +38,7 @@ class Block(NamedTuple):
 
     features: np.ndarray  # (probe, group, column, lane)
     nearest: np.ndarray  # (probe, 3, group, lane): least distance, least of another palm, palm
-    terms: np.ndarray  # (1, probe, term): the probes' side of the bounds
+    terms: np.ndarray  # (row, probe): the probes' side of the bounds
     error: np.ndarray  # (probe,) of one direction's features
     slack: np.ndarray  # (check, probe): a bound is within reach up to the least distance plus this
     limits: np.ndarray  # (check, probe)
@@ -46,16 +46,16 @@ class Block(NamedTuple):
     compared: np.ndarray  # (tile, probe) bits of the samples whose distances are finished
 
     @classmethod
-    def empty(cls, gallery: Enrolled, bounds: Bounds) -> "Block":
+    def empty(cls, gallery: Enrolled, m_values: np.ndarray) -> "Block":
         samples, groups, N, _ = gallery.features.shape
-        checks = len(bounds.ends)
+        checks = len(m_values)
         return cls(
             simd.aligned_zeros(BLOCK, groups, N, LANES),
             simd.aligned_zeros(BLOCK, 3, groups, LANES),
-            simd.aligned_zeros(1, BLOCK, len(bounds.terms) | 1),
+            np.zeros((most_rows(N, m_values), BLOCK), np.int32),
             np.zeros(BLOCK),
-            simd.aligned_zeros(checks, BLOCK),
-            simd.aligned_zeros(checks, BLOCK),
+            np.zeros((checks, BLOCK)),
+            np.zeros((checks, BLOCK), np.int32),
             np.zeros(checks, np.intp),
             np.zeros((-(-samples // TILE), BLOCK), np.uint32),
         )
@@ -71,7 +71,6 @@ def cast_ballots(
     m_values: np.ndarray,
     gallery: Enrolled,
     bounds: Bounds,
-    tiles: np.ndarray,
     tally: Tally,
     block: Block,
     ballots: np.ndarray,
@@ -102,8 +101,8 @@ def cast_ballots(
         project(columns, members, subspace, weights, groups, block.features)
         _start_from_leaders(block, members, gallery, tally, groups)
         _prepare_bounds(block, members, count, bounds, tally, m_values, stages)
-        finished += groups * _scan(block, gallery, tiles, bounds.ends, checks, groups)
-        bounded += count * bounds.ends[checks - 1]
+        finished += groups * _scan(block, gallery, bounds, checks, groups)
+        bounded += count * (bounds.norm_rows[checks - 1] + 1)
         ties += _read_ballots(
             block, members, count, gallery, tally, m_values, groups, ballots, contenders
         )
@@ -197,65 +196,63 @@ def _prepare_bounds(
     m_values: np.ndarray,
     stages: int,
 ) -> None:
-    """Gather the probes' terms, and allow each check for everything that rounding can do."""
+    """Pack the probes' terms, and allow each check for everything that rounding can do."""
     N = block.features.shape[2]
-    features = block.features.reshape(BLOCK, -1)
     best = block.nearest.reshape(BLOCK, -1)
     terms, slack, lanes, error = block.terms, block.slack, block.lanes, block.error
-    places, ends, check_of, _ = bounds
-    is_open = tally.is_open
-    norm = np.zeros(BLOCK, np.float32)
+    norm_rows, check_of, scale, is_open = (
+        bounds.norm_rows,
+        bounds.check_of,
+        bounds.scale,
+        tally.is_open,
+    )
+    pack(bounds, block.features.reshape(BLOCK, -1), check_of[stages - 1] + 1, 1, terms)
+    norm = np.zeros(BLOCK)
     wanted = np.zeros(BLOCK, np.bool_)
-    term = 0
     for stage in range(stages):
         for i in range(count):
             wanted[i] |= is_open[members[i], stage]
         check, m = check_of[stage], m_values[stage]
         if stage + 1 < stages and check_of[stage + 1] == check:
             continue
-        while places[term] != NORM:
-            place = np.uintp(places[term])
-            for i in range(BLOCK):
-                value = features[i, place]
-                terms[0, i, np.uintp(term)] = value
-                norm[i] += value * value
-            term += 1
-        terms[0, :, term] = 1
-        term += 1
-        lanes[check] = m - 1
+        lanes[check], row = m - 1, norm_rows[check]
+        rounding = 1.01 * np.sqrt(2 * (row - check))
         for i in range(BLOCK):
-            reach = _reach(best[i, m - 1], error[i], m, N)
-            # A sample within reach has |g| <= |x| + sqrt(reach), which bounds the product's error.
-            rounding = (2 * ends[check] + N + 24) * _ROUNDOFF * (8 * norm[i] + 2 * reach)
-            slack[check, i] = reach - best[i, m - 1] + rounding - norm[i] if wanted[i] else -np.inf
+            norm[i] += terms[row, i]
+            reach = np.sqrt(_reach(best[i, m - 1], error[i], m, N)) * scale * 1.001 + rounding
+            slack[check, i] = (
+                reach**2 + 1 - best[i, m - 1] * scale**2 - norm[i] if wanted[i] else -np.inf
+            )
             wanted[i] = False
 
 
+@inlined
+def _limit(distance: float, squared_scale: float, slack: float) -> np.int32:
+    return np.int32(min(max(distance * squared_scale + slack, -FARTHEST), FARTHEST - 1))
+
+
 @compiled
-def _scan(
-    block: Block, gallery: Enrolled, tiles: np.ndarray, ends: np.ndarray, checks: int, groups: int
-) -> int:
+def _scan(block: Block, gallery: Enrolled, bounds: Bounds, checks: int, groups: int) -> int:
     """Bound every sample and compare those in reach, a tile at a time, so that limits tighten."""
     features, nearest, terms, _, slack, limits, lanes, compared = block
     enrolled, palms = gallery.features, gallery.palms
+    tiles, norm_rows, squared_scale = bounds.tiles, bounds.norm_rows, bounds.scale**2
     best = nearest.reshape(BLOCK, -1)
-    all_limits = limits.reshape(-1)
-    rows = np.arange(BLOCK)
     marks = np.zeros(BLOCK, np.uint32)
     for check in range(checks):
         for i in range(BLOCK):
-            limits[check, i] = best[i, lanes[check]] + slack[check, i]
+            limits[check, i] = _limit(best[i, lanes[check]], squared_scale, slack[check, i])
     finished = 0
     for tile in range(len(tiles)):
         for first in range(0, BLOCK, _ROWS):
             sums = simd.zero_block(_ROWS, TILE)
             start = 0
             for check in range(checks):
-                for term in range(start, ends[check]):
-                    theirs = simd.load(tiles, (tile, term), TILE)
-                    sums = simd.add_outer(sums, terms, (0,), rows, (first, term), theirs)
-                simd.mark_at_most(marks, sums, all_limits, (first, check * BLOCK + first))
-                start = ends[check]
+                for row in range(start, norm_rows[check]):
+                    sums = simd.add_pair_products(sums, terms, (row, first), tiles, (tile, row))
+                sums = simd.add_words(sums, tiles, (tile, norm_rows[check]))
+                simd.mark_at_most(marks, sums, limits, (check, first))
+                start = norm_rows[check] + 1
 
         marked = waiting = simd.keep_new_marks(marks, compared, (tile,), BLOCK)
         while waiting:  # one flat loop, since the marks are too random to branch on
@@ -272,7 +269,7 @@ def _scan(
             while waiting:
                 j = np.uintp(simd.lowest_bit(waiting))
                 waiting &= waiting - 1
-                limits[check, j] = best[j, lane] + slack[check, j]
+                limits[check, j] = _limit(best[j, lane], squared_scale, slack[check, j])
     return finished
 
 

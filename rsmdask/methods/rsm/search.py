@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rsmdask.methods import simd
-from rsmdask.methods.rsm.bounds import TILE, Bounds, plan
+from rsmdask.methods.rsm.bounds import TILE, most_rows, plan
 from rsmdask.methods.rsm.features import (
     BLOCK,
     LANES,
     Columns,
-    padded_indices,
     project,
     scale_of,
     spread_over_lanes,
@@ -76,19 +75,21 @@ class _Poll:
         self._enrolled = Columns.of(basis, gallery_images, scale)
         self._probes = Columns.of(basis, probe_images, scale)
 
-        self._samples = padded_indices(len(palms))
+        tiles = -(-len(palms) // TILE)
+        padded = -(-tiles * TILE // BLOCK) * BLOCK
+        self._samples = np.minimum(np.arange(padded + BLOCK), len(palms) - 1)
         self._weights = simd.aligned_zeros(groups, len(basis.mean), LANES)
-        self._features = simd.aligned_zeros(len(self._samples) - BLOCK, groups, N, LANES)
+        self._features = simd.aligned_zeros(padded, groups, N, LANES)
         self._gallery = Enrolled(
             self._features[: len(palms)],
             palms.astype(np.int32),
             _seeds(palms),
             self._enrolled.energy,
         )
-        self._bounds = Bounds.empty(len(palms), N, m_values)
-        self._block = Block.empty(self._gallery, self._bounds)
+        self._tiles = simd.aligned_zeros(padded * most_rows(N, m_values)).view(np.int32)
+        self._block = Block.empty(self._gallery, m_values)
         self._ballots = np.zeros((len(probe_images), len(m_values)), np.int32)
-        self._contenders = np.zeros((len(probe_images), -(-len(palms) // TILE)), np.uint32)
+        self._contenders = np.zeros((len(probe_images), tiles), np.uint32)
         self._unexplained = 0.15  # the share of variance that the bounds leave out
 
     def ballots(self, index: int, active: np.ndarray, tally: Tally) -> np.ndarray:
@@ -98,10 +99,10 @@ class _Poll:
         weights, m_values = self._weights, self._m_values
         spread_over_lanes(directions, weights)
         project(enrolled.values, self._samples, subspace, weights, len(weights), self._features)
-        tiles = plan(self._bounds, gallery.features, m_values, self._unexplained)
+        bounds = plan(self._features, len(gallery.palms), m_values, self._unexplained, self._tiles)
         bounded, finished, ties = cast_ballots(
             probes.values, probes.energy, active, subspace, weights, m_values,
-            gallery, self._bounds, tiles, tally, self._block, self._ballots, self._contenders,
+            gallery, bounds, tally, self._block, self._ballots, self._contenders,
         )  # fmt: skip
         if ties:
             vectors = self._ensemble.basis.vectors.take(subspace, axis=1) * probes.scale
@@ -110,7 +111,7 @@ class _Poll:
                 m_values, self._contenders, self._ballots,
             )  # fmt: skip
         # Tighter bounds if finishing distances cost more than bounding them, else looser ones.
-        too_loose = finished * 3 * (len(subspace) + LANES) > bounded * len(tiles)
+        too_loose = finished * 3 * (len(subspace) + LANES) > bounded * len(bounds.tiles)
         self._unexplained = min(0.9, max(0.005, self._unexplained * (0.93 if too_loose else 1.07)))
         return self._ballots
 
