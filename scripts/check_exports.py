@@ -54,20 +54,15 @@ def environment(folder: Path, tool: str) -> Path:
     return python
 
 
-def agrees(cell: xr.Dataset, tool: str, eer: float, accuracy: float) -> bool:
-    """Each tool may take the threshold next to ours, which moves the EER by half of one step.
-
-    bob gives a tied first place to the probe; we do not, and order pyeer's file to match.
-    """
+def agrees(cell: xr.Dataset, eer: float, accuracy: float) -> bool:
+    """Rank-1 must be equal. For the EER a tool may take the threshold next to ours, which moves it
+    by half of one step, and our FMR is condensed to within a thousandth of itself."""
     scores = cell.scores.values[cell.is_probe.values]
     genuine = cell.genuine.values[cell.is_probe.values]
     crossing = np.quantile(genuine, float(cell.eer), method="nearest")
     step = np.mean(genuine == crossing) + np.mean(scores == crossing)
-    tied = (
-        0 if cell.votes.any() or tool != "bob" else int((cell.genuine == cell.best_impostor).sum())
-    )
-    same_rank = round(accuracy * len(genuine)) == round(float(cell.accuracy) * len(genuine)) + tied
-    return same_rank and abs(eer - float(cell.eer)) <= step / 2 + 0.0005 * eer
+    same_rank = abs(accuracy - float(cell.accuracy)) < 1e-12
+    return same_rank and abs(eer - float(cell.eer)) <= (step + eer / 1000) / 2
 
 
 def main() -> None:
@@ -98,7 +93,7 @@ def main() -> None:
             )
             found[tool] = json.loads(printed)
         for tool, figures in found.items():
-            verdict = "" if tool == "rsmdask" else "yes" if agrees(cell, tool, *figures) else "NO"
+            verdict = "" if tool == "rsmdask" else "yes" if agrees(cell, *figures) else "NO"
             rows.append([cell.method.item(), tool, *(f"{100 * f:.4f}" for f in figures), verdict])
     print(*TextTable(["method", "tool", "EER %", "rank-1 %", "agrees"], rows, 2).lines(), sep="\n")
     sys.exit(any(row[-1] == "NO" for row in rows))

@@ -157,7 +157,9 @@ def time_figure(dataset: xr.Dataset, table: xr.Dataset) -> Plot:
         titles = [held for held, _ in curves.values()]
         for axes, (axis, (_, times)) in zip(panels(figure, titles, 3), curves.items(), strict=True):
             axes.plot(GRID[axis], times, **line_style(0, marked=True))
-            axes.set(xlabel=AXES[axis], ylabel="Microseconds for each probe", ylim=(0, None))
+            axes.set(
+                xlabel=AXES[axis], ylabel="Microseconds for each probe", ylim=(0, 1.1 * max(times))
+            )
 
     return Plot("figure-6", "Time", "", draw, bool(table.attrs["synthetic"]))
 
