@@ -109,7 +109,7 @@ def _fused(cast: list[Decision], scores: np.ndarray, truth: np.ndarray) -> Decis
     """The most votes win, and of tied palms the best score."""
     if len(cast) < 2:
         return next(iter(cast), None)
-    votes = np.sum([decision.votes for decision in cast], axis=0, dtype=np.int32)
+    votes = np.array([decision.votes for decision in cast], np.int32).sum(axis=0)
     leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
     return Decision(_best(leading, truth), votes)
 

@@ -53,7 +53,7 @@ class Table:
 
     def __init__(self, runs: Mapping[Cell, Run], coords: dict[str, Any], labels: Labels) -> None:
         self._runs, self._waiting, self._labels = runs, dict(runs), labels
-        self._coords = coords | {
+        self._coords: dict[str, Any] = coords | {
             "rank": np.arange(1, min(LONGEST_CMC, len(labels.names)) + 1),
             "place": np.arange(1, PLACES + 1),
             "fmr": metrics.FMR,

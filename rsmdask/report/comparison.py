@@ -47,7 +47,7 @@ def leaders(
     places: dict[tuple[int, int], int] = {}
     for column, values in enumerate(columns, first):
         printed = {row: float(percent(v)) for row, v in enumerate(values) if v is not None}
-        best = sorted(set(printed.values()), reverse=True)[: min(2, len(printed) - 1)]
+        best = sorted(set(printed.values()), reverse=True)[:2] if len(printed) > 1 else []
         places |= {(row, column): best.index(v) + 1 for row, v in printed.items() if v in best}
     return places
 

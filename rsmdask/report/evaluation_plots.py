@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-_BAND = "A shaded band is one standard deviation over the repeats."
+_SHADING = "Shading is one standard deviation over the repeats."
 _LONGEST_CMC = 100
 
 
@@ -35,19 +35,19 @@ def evaluation_plots(table: xr.Dataset) -> dict[str, Plot]:
         (
             "cmc",
             "CMC",
-            f"The share of probes whose palm is within each rank. {_BAND}",
+            f"The share of probes whose palm is within each rank. {_SHADING}",
             partial(_draw_curves, table, cmc, _finish_cmc),
         ),
         (
             "open-set",
             "Open-set identification",
-            f"Each probe is searched with its palm enrolled, and with it left out. {ends} {_BAND}",
+            f"Each probe is searched with its palm enrolled, and with it left out. {ends} {_SHADING}",
             partial(_draw_curves, table, table.fnir, partial(_finish_det, "FPIR", "FNIR")),
         ),
         (
             "det",
             "DET",
-            f"Each probe against each palm. {ends} {_BAND}",
+            f"Each probe against each palm. {ends} {_SHADING}",
             partial(_draw_curves, table, table.fnmr, partial(_finish_det, "FMR", "FNMR")),
         ),
     ]

@@ -30,7 +30,7 @@ def sweep_plots(cube: xr.Dataset) -> dict[str, Plot]:
     plots = []
     for name, axis in zip(NAMES, AXES, strict=False):
         held = {other: value for other, value in fixed.items() if other != axis}
-        caption = f"At {spelled(held)}. The band is one standard deviation over the repeats."
+        caption = f"At {spelled(held)}. Shading is one standard deviation over the repeats."
         draw = partial(_draw_curves, accuracy.sel(held), axis, spelled(held))
         plots.append(Plot(name, f"Accuracy against {axis}", caption, draw, synthetic))
     caption = f"At L={fixed['L']}. The outlined cell, the best, was chosen on the probes."
