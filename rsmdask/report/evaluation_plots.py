@@ -41,7 +41,7 @@ def evaluation_plots(table: xr.Dataset) -> dict[str, Plot]:
         (
             "open-set",
             "Open-set identification",
-            f"Each probe is searched with its palm enrolled, and with it left out. {ends} {_SHADING}",
+            f"Each probe is searched with and without its palm enrolled. {ends} {_SHADING}",
             partial(_draw_curves, table, table.fnir, partial(_finish_det, "FPIR", "FNIR")),
         ),
         (
