@@ -17,10 +17,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import faiss
 import numpy as np
 from distractors import distractors
-from peers import peer_columns, peer_features
+from peers import faiss, peer_columns, peer_features
 from PIL import Image
 
 import rsmdask

@@ -10,7 +10,7 @@ from rsmdask.evaluation.protocols import place_in_palm, renumbered
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.sources import Source
-from rsmdask.gallery.thresholds import Tail, far_out
+from rsmdask.gallery.thresholds import calibrated, far_out
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.shortlist import tile
 from rsmdask.methods.twostage.contract import Quota, Stages, stages_of
@@ -50,7 +50,8 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
     palms = renumbered(source.palms[samples])
 
     # Each half of the persons is scored by a model of the other half, as strangers will be.
-    halves = renumbered(persons[samples]) % 2
+    # By twos, since left and right palms may alternate under labels that do not say so.
+    halves = renumbered(persons[samples]) // 2 % 2
     scored = (palms < _CALIBRATION_PALMS) & _spread(palms, _CALIBRATION_SAMPLES_OF_A_PALM)
     graph = Graph()
     tasks = [graph.add("fit-model", None, _model_arrays, intake, templates, palms, int(seed))]
@@ -61,12 +62,11 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
     arrays, *strangers = Job("Fit").compute(graph, "Fit and calibrate", tasks)
 
     scores, pairs = zip(*strangers, strict=True)
-    # Synthetic palms, and a handful of real ones, understate what real strangers reach.
-    tail = Tail(*stages_of(intake.method).real_strangers)
+    tail = calibrated(np.concatenate(scores), sum(pairs), stages_of(intake.method).real_strangers)
     limits = likeness.learn_limits(intake.decode(templates), failures[usable])
     manifest = {
         "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
-        "strangers": tail.at_least(Tail.fit(np.concatenate(scores), sum(pairs)))._asdict(),
+        "strangers": tail._asdict(),
         "training": {"palms": int(palms.max()) + 1, "samples": len(palms), "seed": int(seed)},
     }
     return Fitted(arrays, manifest)

@@ -35,6 +35,9 @@ class _Entry:
 _entries: dict[tuple[Part, str], _Entry] = {}
 _lock = threading.Lock()
 _janitor: threading.Thread | None = None
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:

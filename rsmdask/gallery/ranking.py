@@ -112,7 +112,8 @@ def _rank(
     leaders = best_of_palms(deciding.scores, owners, CROWD)
     best = np.where(leaders >= 0, np.take_along_axis(deciding.scores, leaders, axis=1), -np.inf)
     is_clear = (best[:, 0] >= plan.sure) & (best[:, 0] - best[:, 1] >= model.clear_lead)
-    done = is_clear | (tier == plan.tiers - 1)
+    is_last = tier == plan.tiers - 1
+    done = is_clear | is_last
 
     winners, votes = leaders[:, 0].copy(), np.zeros(local.shape, np.int64)
     if plan.voting and done.any():
@@ -125,4 +126,5 @@ def _rank(
     counts = np.einsum("prs,ps->pr", listed[..., None] == owners[done, None], votes[done])
     scores = np.take_along_axis(found.scores[done], ranks, axis=1)
     ranking = Ranking(names[listed], scores, counts, best[done, -1])
-    return Outcome(done, ranking, Compared(everything[~done], *(a[~done] for a in found[1:])))
+    going_on = np.s_[~done, : 0 if is_last else None]
+    return Outcome(done, ranking, Compared(*(a[going_on] for a in (everything, *found[1:]))))

@@ -59,7 +59,7 @@ class Segment:
 
     def templates(self, rows: np.ndarray) -> np.ndarray:
         if self.size <= _READ_WHOLE:
-            return kept(self.part, "template", lambda: self.part.read("template"))[rows]
+            return kept(self.part, "template", lambda: self.read().template)[rows]
         return self.part.read_rows("template", rows, self.digests)
 
     def read(self) -> Rows:

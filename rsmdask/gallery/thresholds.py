@@ -16,6 +16,7 @@ CROWD = 5  # the rank whose score shows how alike the gallery's palms look to a 
 
 _LEVEL_RATE = 0.003  # of non-mated pairs are above a tail's level
 _FEWEST_SCORES = 30
+_UNCALIBRATED = 1.4  # a model of a handful of palms leaves strangers that much more alike
 _ALMOST_ONE = 1 - 1e-7
 _FAR_OUT = 18  # times the distance from the first quartile to the median
 
@@ -36,9 +37,6 @@ class Tail(NamedTuple):
         slope = float(np.mean(highest[1:] - highest[0]))
         return cls(float(highest[0]) + slope * math.log(count / pairs / _LEVEL_RATE), slope)
 
-    def at_least(self, other: "Tail | None") -> "Tail":
-        return Tail(*map(max, self, other or self))
-
     def threshold(self, rate: float, samples: int) -> float:
         """A stranger reaches it with any of this many samples at this rate at most."""
         folds = math.log(_LEVEL_RATE * max(samples, 1) / rate)
@@ -50,6 +48,13 @@ class Tail(NamedTuple):
         It holds where the enrolled palms are more alike than those that the tail was fitted on.
         """
         return np.tanh(_fisher(crowd) + self.slope * math.log((CROWD - 1) / rate))
+
+
+def calibrated(scores: np.ndarray, pairs: int, real: tuple[float, float]) -> Tail:
+    """`Tail.fit`, but never below that of ``real`` sensors: synthetic strangers are easier."""
+    if fitted := Tail.fit(scores, pairs):
+        return Tail(*map(max, fitted, real))
+    return Tail(*(_UNCALIBRATED * value for value in real))
 
 
 def far_out(best: np.ndarray) -> float:

@@ -17,7 +17,7 @@ _QUOTAS = (Quota(20, 2), Quota(24, 2), Quota(32, 2))
 
 class RobustStages(Stages):
     clear_lead = CLEAR_LEAD
-    real_strangers = (0.215, 0.019)
+    real_strangers = (0.21, 0.016)
 
     def __init__(self, matcher: RobustMatcher) -> None:
         self.matcher = matcher

@@ -1,0 +1,89 @@
+import csv
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import rsmdask
+from rsmdask import Gallery, InputError
+from rsmdask.cli import app
+
+
+def run(*args, status=0):
+    """In this process, which spares the imports. Errors come as exceptions."""
+    done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.stdout
+
+
+def save(image, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(image).save(path)
+    return path
+
+
+def test_from_creation_to_removal(palms, tmp_path):
+    for palm, sample in np.ndindex(12, 3):
+        save(palms[palm, sample], tmp_path / "first" / f"p{palm}" / f"{sample}.png")
+    run_on, data = tmp_path / "g", tmp_path / "data.zarr"
+    rsmdask.ingest(tmp_path / "first", data)
+    assert "Palms     12" in run("gallery", "create", run_on, data, "-L", 20)
+
+    save(palms[20, 0], tmp_path / "one" / "=ann" / "1.png")
+    assert "1 sample, with 1 new palm" in run("gallery", "enroll", run_on, tmp_path / "one")
+    loose = [save(palms[21, sample], tmp_path / "loose" / f"{sample}.bmp") for sample in (0, 1)]
+    assert "2 samples" in run("gallery", "enroll", run_on, *loose, "--palm", "0021")
+    again = json.loads(run("gallery", "enroll", run_on, tmp_path / "first", data, "--json"))
+    assert (again["samples"], again["repeated"]) == (0, 72)
+    for mistake, message in (
+        ([loose[0]], "--palm"),
+        ([tmp_path / "loose"], "--palm ID"),
+        ([data, "--palm", "x"], "their own labels"),
+    ):
+        with pytest.raises(InputError, match=message):
+            run("gallery", "enroll", run_on, *mistake)
+
+    shown = [palms[20, 1], palms[21, 2], palms[50, 0], palms[0, 0] * 0]
+    for number, image in enumerate(shown):
+        save(image, tmp_path / "probes" / f"{number}.png")
+    asking = ("gallery", "identify", run_on, tmp_path / "probes", "--top", 2)
+    probes = json.loads(run(*asking, "--json"))["probes"]
+    assert [probe["palm"] for probe in probes] == ["=ann", "0021", None, None]
+    expected = Gallery.open(run_on).identify(shown, top=2).score.values
+    assert [[c["score"] for c in probe["candidates"]] for probe in probes] == expected.tolist()
+    rows = list(csv.DictReader(io.StringIO(run(*asking, "--csv"))))
+    assert [row["candidate"] for row in rows if row["accepted"] == "True"] == ["'=ann", "0021"]
+    table = run(*asking)
+    assert "accepted 0021" in table and "unknown (blank)" in table
+
+    assert "2 palms with 5 samples" in run("gallery", "remove", run_on, "0021", "p3")
+    assert "L=30" in run("gallery", "refit", run_on, data, "-L", 30)
+    assert json.loads(run("info", run_on, "--json"))["palms"] == 12
+
+
+def test_the_status_of_verify(gallery, palms, tmp_path, cli):
+    image = save(palms[7, 1], tmp_path / "probe.png")
+    assert cli("gallery", "verify", gallery.path, "0007", image).stdout.startswith("Match")
+    assert "no palm '7'" in cli("gallery", "verify", gallery.path, "7", image, status=2).stderr
+    other = run("gallery", "verify", gallery.path, "0008", image, "--json", status=1)
+    assert json.loads(other)["accepted"] is False
+
+
+def test_whole_hands_are_cut_as_ingest_cut_them(real_data, gallery, tmp_path):
+    with zipfile.ZipFile(real_data / "polyu-ms-nir-hands-20.zip") as archive:
+        names = sorted(name for name in archive.namelist() if name.endswith((".jpg", ".bmp")))
+        archive.extractall(tmp_path / "hands", names[:48:3])
+    dataset = rsmdask.ingest(tmp_path / "hands", tmp_path / "data.zarr", roi=True)
+    hands = Gallery.create(tmp_path / "of hands", dataset)
+    assert hands.enroll(tmp_path / "hands").repeated == 16
+    whole = np.asarray(Image.open(tmp_path / "hands" / names[0]).convert("L"))
+    found = hands.identify([whole, whole * 0])
+    assert found.score[0, 0] > 0.99
+    assert found.accepted.values.tolist() == [True, False]
+    assert found.failure.values[1].startswith("no ROI")
+    with pytest.raises(InputError, match="whole hand"):
+        gallery.identify(tmp_path / "hands" / names[0])

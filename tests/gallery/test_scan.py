@@ -1,0 +1,63 @@
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rsmdask.methods.robust.features import EMBEDDING
+from rsmdask.methods.robust.shortlist import tile
+from rsmdask.methods.twostage.contract import Quota
+from rsmdask.methods.twostage.plain import PlainStages
+from rsmdask.methods.twostage.scan import pool, scan
+
+
+def by_sorting(products, palms, quota):
+    taken, chosen = Counter(), []
+    for sample in np.argsort(-products, kind="stable"):
+        taken[palms[sample]] += 1
+        if taken[palms[sample]] <= quota.of_a_palm:
+            chosen.append(sample)
+    return (chosen + [-1] * quota.samples)[: quota.samples]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    st.integers(0, 1000),
+    st.integers(1, 200),
+    st.integers(1, 7),
+    st.builds(Quota, st.integers(1, 12), st.integers(1, 3)),
+    st.sampled_from([1, 50]),
+)
+def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, reach):
+    random = np.random.default_rng(seed)
+    distinct = random.integers(
+        -reach, reach + 1, (20, EMBEDDING), np.int8
+    )  # so that there are ties
+    embeddings = distinct[random.integers(20, size=samples)]
+    queries = random.integers(-reach, reach + 1, (3, poses, EMBEDDING), np.int8)
+    names = [b"a long name that ends in %d" % n if n % 2 else b"%d" % n for n in range(15)]
+    palms = [names[n] for n in random.integers(15, size=samples)]
+    cuts = np.unique([0, samples, *random.integers(samples, size=3)])
+    parts = [
+        scan(queries, tile(embeddings[start:stop]), np.array(palms[start:stop]), quota, start)
+        for start, stop in pairwise(cuts)
+    ]
+    listed = pool(parts, quota)
+
+    products = queries.astype(int) @ embeddings.T.astype(int)
+    for probe, own in enumerate(products):
+        expected = np.array(by_sorting(own.max(axis=0), palms, quota))
+        found = expected >= 0
+        assert listed.samples[probe].tolist() == expected.tolist()
+        assert (listed.poses[probe][found] == own.argmax(axis=0)[expected[found]]).all()
+
+
+def test_plain_templates_keep_eight_bit_means_exactly_and_any_range_closely():
+    random = np.random.default_rng(0)
+    means = random.integers(0, 255 * 16 + 1, (5, 32, 32)) / 16
+    assert (PlainStages.decode(PlainStages.encode(means), (32, 32)) == means).all()
+    for scale, offset in ((1e-9, 0), (1e30, 0), (1, -1e6), (0, 3)):
+        images = random.normal(size=(4, 5, 7)) * scale + offset
+        again = PlainStages.decode(PlainStages.encode(images), (5, 7))
+        assert np.abs(again - images).max() <= np.ptp(images) / 60_000

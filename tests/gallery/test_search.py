@@ -1,0 +1,163 @@
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import ndimage
+from skimage import data
+
+import rsmdask
+from rsmdask.gallery import changes, snapshot
+from rsmdask.gallery.thresholds import Tail
+from rsmdask.imaging.resize import resize, shrink
+from rsmdask.methods.contract import Draw, best_per_palm
+from rsmdask.methods.robust.method import RobustRSM
+
+NAMES = np.array([f"{palm:04d}" for palm in range(60)])
+
+
+def test_enrolled_palms_are_accepted_and_strangers_refused(gallery, palms):
+    found = gallery.identify(palms[:, 4])
+    assert dict(found.sizes) == {"probe": 60, "rank": 5}
+    assert (found.candidate.values[:40, 0] == NAMES[:40]).all()
+    assert found.accepted.values[:40].all()
+    assert not found.accepted.values[40:].any()
+    assert (np.diff(found.score.values[:, 1:]) <= 0).all()
+    assert (found.votes.sum("rank") == gallery.describe()["options"]["L"]).all()
+    assert all(len(set(row)) == 5 for row in found.candidate.values)
+
+
+def test_the_exhaustive_vote_is_the_classifiers(originals, training, palms, tmp_path, monkeypatch):
+    images, names = training.image.values[:, 0], training.palm.values
+    monkeypatch.setattr(changes, "SEGMENT_SAMPLES", 50)
+    gallery = rsmdask.Gallery.create(tmp_path / "g", training, "rsm", L=60)
+    classifier = rsmdask.RSMClassifier(L=60).fit(shrink(images, 32), names)
+    found, probes = gallery.identify(palms[:, 4], 40, exhaustive=True), shrink(palms[:, 4], 32)
+    assert gallery.describe()["segments"] == 3
+    assert (found.candidate.values[:, 0] == classifier.predict(probes)).all()
+    listed = np.searchsorted(classifier.classes_, found.candidate.values)
+    assert (found.votes.values == np.take_along_axis(classifier.votes(probes), listed, 1)).all()
+
+
+def test_a_shortlist_that_holds_the_gallery_gives_the_full_vote(training, palms, tmp_path):
+    gallery = rsmdask.Gallery.create(tmp_path / "g", training.isel(sample=slice(36)), "rsm", m=13)
+    xr.testing.assert_equal(
+        gallery.identify(palms[:20, 4]), gallery.identify(palms[:20, 4], exhaustive=True)
+    )
+
+
+def test_exhaustive_and_one_to_one_scores_are_the_methods(gallery, training, palms):
+    method, numbers = RobustRSM(), np.arange(120) // 3
+    prepared = method.prepare(training.image.values[:, 0])
+    matcher = method.fit(prepared, numbers, Draw())
+    probes, enrolled = matcher.encode(method.prepare(palms[30:50, 4])), matcher.encode(prepared)
+    expected = best_per_palm(matcher.score(probes, enrolled), numbers)
+    found = gallery.identify(palms[30:50, 4], exhaustive=True)
+    np.testing.assert_allclose(np.sort(found.score), np.sort(expected)[:, -5:], atol=1e-5)
+    verified = gallery.verify("0033", palms[30:50, 4])
+    np.testing.assert_allclose(verified.score, expected[:, 33], atol=1e-5)
+    assert np.flatnonzero(verified.accepted).tolist() == [3]
+
+
+def test_segments_and_batches_change_no_answer(either, palms, tmp_path, monkeypatch):
+    split = rsmdask.Gallery.open(shutil.copytree(either.path, tmp_path / "split"))
+    images = np.concatenate([palms[40:55, 0], palms[:20, 3], palms[40:55, 1], palms[:5, 0]])
+    names = [*NAMES[40:55], *NAMES[:20], *NAMES[40:55], *"vwxyz"]  # the last are exact ties
+    either.enroll(images, names)
+    expected = either.identify(palms[:, 5])
+    monkeypatch.setattr(changes, "SEGMENT_SAMPLES", 7)
+    monkeypatch.setattr(snapshot, "_READ_WHOLE", 0)
+    split.enroll(images, names)
+    assert split.describe()["segments"] == 9
+    xr.testing.assert_identical(split.identify(palms[:, 5]), expected)
+    for probe in (0, 17, 59):
+        xr.testing.assert_identical(split.identify(palms[probe, 5]), expected.isel(probe=[probe]))
+    assert (split.identify(palms[:5, 0]).candidate.values[:, 0] == NAMES[:5]).all()
+
+
+def test_top_changes_only_how_many_are_listed(either, palms):
+    few, usual, many = (either.identify(palms[30:, 4], top) for top in (1, 10, 99))
+    xr.testing.assert_identical(few, usual.isel(rank=[0]))
+    xr.testing.assert_identical(few, many.isel(rank=[0]))
+    assert (np.sort(many.candidate.values) == NAMES[:40]).all()
+
+
+def non_palms(size):
+    random, (y, x) = np.random.default_rng(0), np.mgrid[:size, :size] * 128 / size
+    noise = random.normal(size=(8, size, size))
+    drawn = [x, x + y, np.sin(x / 3), (x // 16 + y // 16) % 2, -np.hypot(x - 64, y - 64), x > 60]
+    drawn += [ndimage.gaussian_filter(n, sigma) for n in noise for sigma in (0, 1, 3, 8)]
+    drawn += [resize(data.camera()[None], size, size)[0]]
+    spread = [(image - image.min()) / np.ptp(image) for image in np.array(drawn, float)]
+    shown = [128 + (image - 0.5) * gain for image in spread for gain in (255, 60, 12)]
+    return np.array(shown + [np.full((size, size), level) for level in (0, 90, 255)], np.uint8)
+
+
+def test_no_image_but_a_palms_is_accepted(either):
+    images = non_palms(64)
+    assert not either.identify(images).accepted.any()
+    assert not any(either.verify(name, images).accepted.any() for name in NAMES[:5])
+
+
+def test_noise_is_refused_even_when_it_is_enrolled(either):
+    noise = np.random.default_rng(0).integers(0, 256, (2, 64, 64), np.uint8)
+    assert [fault["reason"] for fault in either.enroll(noise, ["a", "b"]).doubtful] == ["noise"] * 2
+    found = either.identify(noise)
+    assert found.candidate.values[:, 0].tolist() == ["a", "b"]
+    assert not found.accepted.any()
+
+
+def test_the_threshold_follows_the_rate_and_the_size(gallery, palms):
+    loose, strict = (gallery.identify(palms[:, 4], fpir=rate).threshold for rate in (0.1, 0.001))
+    assert (loose < strict).all()
+    before = gallery.describe()["threshold"]
+    gallery.enroll(palms[40:, 0], NAMES[40:])
+    assert gallery.describe()["threshold"] > before
+
+
+@pytest.mark.parametrize("draw", ["normal", "exponential"])
+def test_a_fitted_tail_holds_beyond_its_sample(draw):
+    scores = np.tanh(0.05 * getattr(np.random.default_rng(0), draw)(size=4_000_000))
+    tail = Tail.fit(scores[:100_000], 100_000)
+    passing = np.mean(scores >= tail.threshold(0.01, samples=1000))
+    assert passing <= 2e-5
+    assert draw == "normal" or passing >= 0.4e-5
+
+
+def test_palms_more_alike_than_the_training_ones_do_not_let_strangers_in(gallery, palms):
+    shared = palms[59, 0].astype(float)  # as a mark on a sensor's glass would be
+    marked = (0.5 * palms[:59, 0] + 0.5 * shared).astype(np.uint8)
+    gallery.enroll(marked[:30], [f"marked-{n}" for n in range(30)], check_duplicates=False)
+    found = gallery.identify(marked[40:])
+    assert (found.score[:, 0] > gallery.describe()["threshold"]).mean() > 0.5
+    assert found.accepted.sum() <= 1
+
+
+def test_a_palm_with_two_ids_is_pointed_out_and_leaves_the_threshold(gallery, training, tmp_path):
+    names = training.palm.values.astype(object)
+    names[2] = "twin"  # palm 0 again
+    names[8] = "other twin"
+    order = np.r_[0:2, 6:8, 2, 8, 9:120]
+    dataset = rsmdask.from_arrays(training.image.values[order, 0], names[order])
+    doubled = rsmdask.Gallery.create(tmp_path / "doubled", dataset)
+    assert doubled.describe()["threshold"] < gallery.describe()["threshold"] + 0.05
+    found = doubled.enroll(dataset).duplicates
+    pairs = {frozenset((pair["palm"], pair["other"])) for pair in found}
+    assert pairs == {frozenset(("0000", "twin")), frozenset(("0002", "other twin"))}
+
+
+@pytest.mark.parametrize(("name", "most_missed"), [("nir", 0.01), ("tongji", 0.03)])
+def test_real_strangers_are_refused(request, name, most_missed, tmp_path):
+    dataset = request.getfixturevalue(name)
+    _, first, palms = np.unique(dataset.palm.values, return_index=True, return_inverse=True)
+    place, each = np.arange(len(palms)) - first[palms], np.bincount(palms)[0]
+    gallery = rsmdask.Gallery.create(
+        tmp_path / "g", dataset.isel(sample=(place < 4) & (palms < 150))
+    )
+    gallery.enroll(dataset.isel(sample=(place < 4) & (palms >= 150) & (palms < 200)))
+    probes = dataset.isel(sample=place >= each - 2)
+    found, known = gallery.identify(probes), palms[place >= each - 2] < 200
+    right = found.accepted.values & (found.candidate.values[:, 0] == probes.palm.values)
+    assert found.accepted.values[~known].mean() <= 0.02
+    assert 1 - right[known].mean() <= most_missed
+    assert not gallery.identify(non_palms(128)).accepted.any()
