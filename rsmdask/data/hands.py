@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from rsmdask.data.catalog import Sample
 from rsmdask.data.decoding import conform
 from rsmdask.errors import InputError
 
 if TYPE_CHECKING:
+    from rsmdask.data.catalog import Sample
     from rsmdask.imaging.roi import Roi
 
 NO_ROI = "no ROI"
@@ -62,7 +62,7 @@ def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
     }, ""
 
 
-def preview_tiles(samples: list[Sample]) -> list[np.ndarray]:
+def preview_tiles(samples: list["Sample"]) -> list[np.ndarray]:
     """One tile for each sample, in the band in which its ROI was found."""
     from rsmdask.imaging.preview import preview_tile
 
