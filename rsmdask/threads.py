@@ -15,7 +15,7 @@ _users = 0
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS rounds differently on more threads. The limit is global, so the last to leave lifts it."""
+    """BLAS rounds differently on more threads. The limit is global: the last user lifts it."""
     global _users
     with _lock:
         controller = _controller(len(sys.modules)).select(user_api="blas")

@@ -1,10 +1,8 @@
 """How sweeps use a cluster.
 
-    python scripts/benchmark_cluster.py scaling NIR.zarr   two workers against one; Dask's overhead
-    python scripts/benchmark_cluster.py study SIX.zarr     the paper's whole study: start and reach
-    python scripts/benchmark_cluster.py memory BIG.zarr    a large data set on workers of 1 GB
-
-SIX.zarr needs six bands: `study` repeats those of a smaller data set, shifted to make them differ.
+python scripts/benchmark_cluster.py scaling NIR.zarr   two workers against one; Dask's overhead
+python scripts/benchmark_cluster.py study NIR.zarr     the paper's whole study: start and reach
+python scripts/benchmark_cluster.py memory BIG.zarr    a large data set on workers of 1 GB
 """
 
 import argparse
@@ -14,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +22,14 @@ from dask.utils import key_split
 from distributed import Client, SchedulerPlugin
 
 import rsmdask
+from rsmdask.evaluation.estimate import estimate
 from rsmdask.evaluation.study import Study
 from rsmdask.evaluation.sweep import Sweep
 from rsmdask.runtime import progress
 from rsmdask.runtime.clusters import open_cluster
 from rsmdask.runtime.graph import Graph
 from rsmdask.runtime.settings import Local
+from rsmdask.storage.datasets import draft_dataset
 
 GRID: dict[str, Any] = {"N": range(2, 31, 2), "m": range(2, 31, 2), "L": range(20, 501, 20)}
 SEARCH = "search-and-vote"
@@ -85,8 +86,8 @@ def scaling(dataset: xr.Dataset, repeats: int) -> None:
             seconds[workers] = time.perf_counter() - started
             work = sum(task.stop - task.start for task in tasks)
             print(
-                f"{workers} workers: {seconds[workers]:.1f} s for {work:.1f} s of work in {len(tasks)} "
-                f"tasks; overhead and idling {workers * seconds[workers] / work - 1:.1%}; "
+                f"{workers} workers: {seconds[workers]:.1f} s for {work:.1f} s of work; "
+                f"overhead and idling {workers * seconds[workers] / work - 1:.1%}; "
                 f"a worker's peak {peak_gigabytes(client):.2f} GB"
             )
     print(f"Two workers are {seconds[1] / seconds[2]:.2f}x as fast as one.")
@@ -98,29 +99,45 @@ def memory(dataset: xr.Dataset, repeats: int) -> None:
         cube = rsmdask.sweep(
             dataset, N=[8, 30], m=GRID["m"], L=[20], train=[2, 6], repeats=repeats, out=out
         )
-        print(
-            f"{dataset.sizes['sample']:,} samples, {dataset.image.nbytes / 1e9:.2f} GB: {cube.missing} cells "
-            f"missing after {time.perf_counter() - started:.0f} s; a worker's peak {peak_gigabytes(client):.2f} GB; "
-            f"{len(workers - set(client.nthreads()))} workers were restarted"
-        )
+        seconds, restarted = time.perf_counter() - started, workers - set(client.nthreads())
+        print(f"{dataset.sizes['sample']:,} samples, {dataset.image.nbytes / 1e9:.2f} GB")
+        print(f"{cube.missing} cells missing after {seconds:.0f} s")
+        print(f"A worker's peak {peak_gigabytes(client):.2f} GB; {len(restarted)} restarted")
+
+
+@contextlib.contextmanager
+def six_bands(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
+    """A store with the first band six times, shifted so that they differ."""
+    images = dataset.image.values[:, 0]
+    shape = (len(images), 6, *images.shape[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        with draft_dataset(f"{folder}/six", shape, images.dtype) as draft:
+            checksums = {}
+            for samples, band in product(draft.images.ranges, range(6)):
+                checksums |= draft.images.write(
+                    samples, band, np.roll(images[samples], band, axis=1)
+                )
+            draft.publish(dataset.drop_dims("band").assign_coords(band=list("abcdef")), checksums)
+        yield rsmdask.open_dataset(f"{folder}/six")
 
 
 def study(dataset: xr.Dataset, repeats: int) -> None:
-    bands = [dataset.image.isel(band=0, drop=True).roll(row=shift) for shift in range(6)]
-    six = dataset.drop_dims("band").assign(image=xr.concat(bands, "band"), band=list("abcdef"))
+    with six_bands(dataset) as six:
+        time_study(six)
+
+
+def time_study(six: xr.Dataset) -> None:
     sweep = {"N": GRID["N"], "train": [2, 4, 6], "repeats": 10}
 
-    with warm_cluster(2) as (client, tasks, out):
+    with warm_cluster(2) as (_, tasks, out):
         # Short searches on the study's own graph show what the scheduler and the client need.
         started, head = time.time(), time.process_time()
         rsmdask.sweep(six, **sweep, m=2, L=1, out=out)
         head_per_task = (time.process_time() - head) / len(tasks)
         set_up = [t for t in tasks if t.name != SEARCH]
-        print(
-            f"Scheduler and client together: {1000 * head_per_task:.2f} ms of CPU a task, over {len(tasks):,} tasks"
-        )
+        print(f"Scheduler and client: {1000 * head_per_task:.2f} ms of CPU a task")
 
-    with warm_cluster(2) as (client, tasks, out), contextlib.suppress(KeyboardInterrupt):
+    with warm_cluster(2) as (_, tasks, out), contextlib.suppress(KeyboardInterrupt):
 
         def stop_after_a_sample(stage: progress.Stage) -> None:
             if stage.name == "Search and vote" and stage.tasks_done >= 12:
@@ -130,17 +147,14 @@ def study(dataset: xr.Dataset, repeats: int) -> None:
         started = time.time()
         rsmdask.sweep(six, **sweep | GRID, out=out)
     progress.display.set(lambda stage: None)
-    first_search = min(t.start for t in tasks if t.name == SEARCH)
-    print(
-        f"First task after {min(t.start for t in tasks) - started:.1f} s, first search after {first_search - started:.1f} s"
-    )
+    first_task = min(t.start for t in tasks) - started
+    first_search = min(t.start for t in tasks if t.name == SEARCH) - started
+    print(f"First task after {first_task:.1f} s, first search after {first_search:.1f} s")
     model_reach(six, head_per_task, set_up)
 
 
 def model_reach(six: xr.Dataset, head_per_task: float, set_up: list[Finished]) -> None:
     """Workers are busy for the work alone; all else is charged as if nothing overlapped it."""
-    from rsmdask.evaluation.estimate import estimate
-
     plan = Sweep(six, None, Study.of([2, 4, 6], 10, 0, "first", False), "rsm", GRID, {}, None)
     work = estimate(plan, 2).core_seconds
     pace = work / sum(search.seconds for search in plan.tasks(2))
@@ -152,9 +166,8 @@ def model_reach(six: xr.Dataset, head_per_task: float, set_up: list[Finished]) -
         during = max(work / workers, (len(graph.tasks) - len(set_up)) * head_per_task)
         tail = pace * np.mean([search.seconds for search in searches]) / 2
         wall = before + during + tail
-        print(
-            f"{workers:4} workers: {len(graph.tasks):6,} tasks, {wall:4.0f} s, {work / workers / wall:.0%} busy"
-        )
+        busy = work / workers / wall
+        print(f"{workers:4} workers: {len(graph.tasks):6,} tasks, {wall:4.0f} s, {busy:.0%} busy")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import rsmdask
-from rsmdask.cli import data, gallery, info, studies
+from rsmdask.cli import data, gallery, info, report, studies
 from rsmdask.errors import RsmdaskError
 
 ERROR_STATUS = 2
@@ -18,7 +18,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (data.synth, data.ingest, info.info, studies.sweep, studies.evaluate):
+for command in (
+    report.demo,
+    data.synth,
+    data.ingest,
+    info.info,
+    studies.sweep,
+    studies.evaluate,
+    report.report,
+):
     app.command()(command)
 app.add_typer(gallery.app, name="gallery")
 
@@ -41,6 +49,7 @@ def _options(
 def main() -> None:
     # SLURM and Kubernetes end a job with SIGTERM: stop as cleanly as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="rsmdask")
     except (RsmdaskError, OSError, MemoryError) as error:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Workers = Annotated[
     int | None,
-    typer.Option(metavar="K", help="Size of the local cluster. Default: one worker a core."),
+    typer.Option(metavar="K", help="Local worker processes. Default: all cores are used."),
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask scheduler.")

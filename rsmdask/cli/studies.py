@@ -40,6 +40,7 @@ _LbpRadius = Annotated[float | None, typer.Option(help="LBP's radius in pixels. 
 _Filters = Annotated[
     str | None, typer.Option(metavar="FILE.mat", help="A BSIF bank. Default: learned by ICA.")
 ]
+_Blocks = Annotated[int | None, typer.Option(help="LBP and BSIF blocks on each side. Default: 4.")]
 _Profile = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Save Dask's performance report.")
 ]
@@ -73,6 +74,7 @@ def sweep(
     drop_short: _DropShort = False,
     lbp_radius: _LbpRadius = None,
     filters: _Filters = None,
+    grid: _Blocks = None,
     figures: Annotated[
         str | None, typer.Option(metavar="DIR", help="Where to draw. Default: OUT-figures.")
     ] = None,
@@ -99,7 +101,13 @@ def sweep(
         "L": parse_grid("-L", L),
     }
     study = Study.of(parse_grid("--train", train), repeats, seed, protocol, drop_short)
-    options = {"size": size, "equalize": equalize, "lbp_radius": lbp_radius, "filters": filters}
+    options = {
+        "size": size,
+        "equalize": equalize,
+        "lbp_radius": lbp_radius,
+        "filters": filters,
+        "grid": grid,
+    }
     arguments = (rsmdask.open_dataset(data), parse_list(band), study, method, sizes, options, out)
     if dry_run:
         _print_estimate(arguments, workers, scheduler, cluster, as_json)
@@ -149,8 +157,12 @@ def evaluate(
     fit_on: Annotated[
         str | None, typer.Option(metavar="OTHER.zarr", help="Learn from this data set instead.")
     ] = None,
+    keep_scores: Annotated[
+        bool, typer.Option("--keep-scores", help="Keep the first repeat's scores, for export.")
+    ] = False,
     lbp_radius: _LbpRadius = None,
     filters: _Filters = None,
+    grid: _Blocks = None,
     profile: _Profile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -176,7 +188,9 @@ def evaluate(
             tune=tune,
             fuse=fuse,
             fit_on=None if fit_on is None else rsmdask.open_dataset(fit_on),
+            keep_scores=keep_scores,
             lbp_radius=lbp_radius,
+            grid=grid,
             filters=filters,
             out=out,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from dask.task_spec import List, TaskRef
+from dask.task_spec import List, Task, TaskRef
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.protocols import Labels
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _CHUNK_BYTES = 4 << 20
 _MOST_CHUNK_SAMPLES = 256
+_MOST_GATHERED_BYTES = 48 << 20
 _DIGEST_BYTES = 16
 
 
@@ -42,29 +43,39 @@ class Band:
 
     def raw(self, graph: Graph, samples: np.ndarray) -> TaskRef:
         """The images of ``samples``, which are in rising order."""
-        return self._gather(graph, samples, None)
+        return self._gather(graph, samples, None, self.blank.nbytes)
 
-    def prepared(self, graph: Graph, recipe: TaskRef, samples: np.ndarray) -> TaskRef:
-        """The same, prepared. Each chunk is prepared once, whoever wants its samples."""
-        return self._gather(graph, samples, recipe)
+    def prepared(self, graph: Graph, recipe: TaskRef, samples: np.ndarray, nbytes: int) -> TaskRef:
+        """The same, prepared to about ``nbytes`` each. Each chunk is prepared only once."""
+        return self._gather(graph, samples, recipe, nbytes)
 
     def add_chunk(self, graph: Graph, index: int) -> Any:
         graph.include(self.tasks)
         return self.chunks[index]
 
-    def _gather(self, graph: Graph, samples: np.ndarray, recipe: TaskRef | None) -> TaskRef:
+    def _gather(
+        self, graph: Graph, samples: np.ndarray, recipe: TaskRef | None, nbytes: int
+    ) -> TaskRef:
         content = (self.content(samples), recipe)
         if known := graph.find("gather-samples", content):
             return known
         cuts = np.searchsorted(samples, self.starts)
-        parts = []
-        for index in np.flatnonzero(np.diff(cuts)).tolist():
+        touched = np.flatnonzero(np.diff(cuts)).tolist()
+        # Whole chunks go to one worker only if they are small; otherwise each is thinned first.
+        thin_first = np.diff(self.starts)[touched].sum() * nbytes > _MOST_GATHERED_BYTES
+        parts: list[Any] = []
+        for index in touched:
             start, stop = self.starts[index : index + 2]
             chunk, source = self.add_chunk(graph, index), self.content(np.arange(start, stop))
             if recipe is not None:
-                chunk = graph.add("prepare-images", (source, recipe), Recipe.prepare, recipe, chunk)
+                chunk = graph.add("prepare-images", (source, recipe), _prepare, recipe, chunk)
             rows = samples[cuts[index] : cuts[index + 1]] - start
-            parts.append(graph.add("select-samples", (source, recipe, rows), _take, chunk, rows))
+            if thin_first:
+                parts.append(
+                    graph.add("select-samples", (source, recipe, rows), _take, chunk, rows)
+                )
+            else:
+                parts.append(Task(None, _take, chunk, rows))
         return graph.add("gather-samples", content, np.concatenate, List(*parts))
 
 
@@ -133,6 +144,10 @@ def _digests(images: np.ndarray, start: int) -> np.ndarray:
     images = np.ascontiguousarray(checked_images(images, np.arange(len(images)) + start))
     hashes = b"".join(hashlib.sha256(image.data).digest()[:_DIGEST_BYTES] for image in images)
     return np.frombuffer(hashes, np.uint8).reshape(-1, _DIGEST_BYTES)
+
+
+def _prepare(recipe: Recipe, images: np.ndarray) -> np.ndarray:
+    return recipe.prepare(images)
 
 
 def _take(images: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 
 from rsmdask.errors import RsmdaskError
 from rsmdask.runtime.execution import Job
-from rsmdask.storage.location import PathLike
+from rsmdask.storage.location import TRANSFERS, PathLike
 from rsmdask.storage.results import Piece, ResultStore
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_TRANSFERS = 8  # at once; object stores are slow for each and fast for many
 _SNAPSHOT_SECONDS = 3
 _SNAPSHOT_SHARE = 0.02  # of the client's time
 
@@ -32,7 +31,7 @@ class Ledger:
         for name in self._store.piece_names() if self._store else ():
             key, _, part = name.partition("-")
             self._parts[key].append(part)
-        self._pool = ThreadPoolExecutor(_TRANSFERS)
+        self._pool = ThreadPoolExecutor(TRANSFERS)
         self._writes: list[Future[None]] = []
         self._result: Callable[[], xr.Dataset]
         self._has_published = self._has_news = False

@@ -40,17 +40,34 @@ class Enrolment:
     templates: np.ndarray
     palms: np.ndarray
 
-    def search(self, prepared: np.ndarray) -> "Found":
-        recipe, matcher = self.fitted.recipe, self.fitted.matcher
+    def score(self, prepared: np.ndarray) -> "Scored":
+        started = working_time()
+        return self._score(self.fitted.encode(prepared), len(prepared), started)
+
+    def search(self, prepared: np.ndarray, scored: "Scored | None") -> "Found":
+        """``scored`` is what `score` gave, if the repeats share their scores."""
+        started = working_time()
         probes = self.fitted.encode(prepared)
-        gallery, palms = lent(recipe, self.templates), lent(recipe, self.palms)
+        if scored is None:
+            scored = self._score(probes, len(prepared), started)
+        started = working_time()
+        decision = self.fitted.matcher.decide(probes, *self._gallery())
+        return Found(
+            scored.scores, scored.pairs, scored.seconds + working_time() - started, decision
+        )
+
+    def _score(self, probes: np.ndarray, count: int, started: float) -> "Scored":
+        matcher, (gallery, palms) = self.fitted.matcher, self._gallery()
         if type(matcher).score_palms is Matcher.score_palms:
-            pairs = self._checked(matcher.score(probes, gallery), len(prepared), sample=len(palms))
+            pairs = self._checked(matcher.score(probes, gallery), count, sample=len(palms))
             scores = best_per_palm(pairs, self.palms)
         else:
             pairs, given = None, matcher.score_palms(probes, gallery, palms)
-            scores = self._checked(given, len(prepared), palm=int(self.palms.max()) + 1)
-        return Found(scores, pairs, matcher.decide(probes, gallery, palms))
+            scores = self._checked(given, count, palm=int(self.palms.max()) + 1)
+        return Scored(scores, pairs, working_time() - started)
+
+    def _gallery(self) -> tuple[np.ndarray, np.ndarray]:
+        return lent(self.fitted.recipe, self.templates), lent(self.fitted.recipe, self.palms)
 
     def _checked(self, scores: np.ndarray, probes: int, **columns: int) -> np.ndarray:
         scores, name = np.asarray(scores), type(self.fitted.matcher).__name__
@@ -63,23 +80,28 @@ class Enrolment:
 
 
 @dataclass(frozen=True)
-class Found:
+class Scored:
     scores: np.ndarray  # (probe, palm)
     pairs: np.ndarray | None  # (probe, sample), unless the method scores whole palms
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Found(Scored):
     decision: Decision | None
 
 
 def identify(
     enrolments: Sequence[Enrolment],
     probes: Sequence[np.ndarray],
+    scored: Sequence[Scored | None],
     truth: np.ndarray,
     seconds_to_prepare: Sequence[float],
     keep_scores: bool,
 ) -> Piece:
     """Identify prepared probes. Several bands are fused: votes added, scores averaged."""
-    started = working_time()
-    found = [one.search(images) for one, images in zip(enrolments, probes, strict=True)]
-    seconds = working_time() - started + sum(seconds_to_prepare) * len(truth)
+    found = list(map(Enrolment.search, enrolments, probes, scored))
+    seconds = sum(band.seconds for band in found) + sum(seconds_to_prepare) * len(truth)
     scores = _mean([band.scores for band in found])
     decision = _fused([band.decision for band in found if band.decision is not None], scores, truth)
     outcome = {"seconds": np.array(seconds), **_ranking(scores, decision, truth)}

@@ -42,13 +42,14 @@ class Pass:
             self.add(piece)
 
     def add(self, piece: Piece) -> None:
-        block = range(*piece["probes"])
-        for m, right in zip(piece["m"].tolist(), piece["right"], strict=True):
+        block = range(*piece["probes"].tolist())
+        at_our_L = piece["right"][:, np.subtract(self.L_values, 1)]
+        for m, right in zip(piece["m"].tolist(), at_our_L, strict=True):
             if m in self.m_values:
                 stage = self.m_values.index(m)
                 if all(block.stop <= b.start or b.stop <= block.start for b in self.counted[stage]):
                     self.counted[stage].append(block)
-                    self.right[stage] += right[np.subtract(self.L_values, 1)]
+                    self.right[stage] += right
 
     def accuracy(self) -> np.ndarray:
         """(m, L), NaN until every probe is counted."""

@@ -1,14 +1,10 @@
 """A method with the preparation that the user put before it, and a name for both by content."""
 
-import contextlib
-import hashlib
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from rsmdask.imaging.equalize import equalize
@@ -44,7 +40,9 @@ class Recipe:
         """N, m and L in the RSM family, on which no preparation depends; otherwise nothing."""
         method = self.method
         return (
-            {"N": method.N, "m": method.m, "L": method.L} if isinstance(method, SubspaceMethod) else {}
+            {"N": method.N, "m": method.m, "L": method.L}
+            if isinstance(method, SubspaceMethod)
+            else {}
         )
 
     @cached_property
@@ -54,21 +52,7 @@ class Recipe:
         fields = {
             name: value for name, value in vars(self.method).items() if name not in self.sizes
         }
-        if kind.__module__.partition(".")[0] != "rsmdask":
-            # A user's method has no version that we can trust: any edit to it must count.
-            pickled = hashlib.sha256(cloudpickle.dumps((kind, fields))).hexdigest()
-            fields = {"state": pickled, "source": _source_of(kind)}
         return digest(kind.__qualname__, kind.version, fields, self.equalize_first)
 
     def _input(self, images: np.ndarray) -> np.ndarray:
         return equalize(images) if self.equalize_first else images
-
-
-@cache
-def _source_of(kind: type) -> list[str]:
-    """The files that define the class and its bases. Classes without one are pickled whole."""
-    sources = []
-    for module in map(inspect.getmodule, kind.__mro__):
-        with contextlib.suppress(OSError, TypeError):
-            sources.append(inspect.getsource(module))  # type: ignore[arg-type]
-    return sources

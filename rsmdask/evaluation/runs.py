@@ -67,29 +67,43 @@ class Run:
         outputs = []
         for part, block in self.blocks.items():
             if part not in self.outcomes:
-                enrolments = List(*map(self._enrolment, inputs, self.sizes))
+                enrolments = List(*map(partial(_enrolment, self.draw), inputs, self.sizes))
                 probes = List(*(band.probes(block) for band in inputs))
+                scored = List(*map(partial(self._shared_scores, block), inputs, self.sizes))
                 truth = self.trials[0].truth[block]
-                given = (enrolments, probes, truth, List(*map(_timing, inputs)), self.keeps_scores)
+                given = (
+                    enrolments,
+                    probes,
+                    scored,
+                    truth,
+                    List(*map(_timing, inputs)),
+                    self.keeps_scores,
+                )
                 content = (self.key, part, self.keeps_scores)
                 task = graph.add("identify-probes", content, identify, *given)
                 keep = partial(self._keep, ledger, part)
                 outputs.append(Output(task, "Identify probes", keep, len(block)))
         return outputs
 
-    def _enrolment(self, inputs: TrialInputs, sizes: dict[str, int]) -> TaskRef:
-        graph, trial = inputs.graph, inputs.trial
-        fitting = (inputs.recipe, sizes, inputs.training, trial.training_palms, tuple(self.draw))
-        enrolling = (
-            graph.add("fit-method", fitting, _fit, *fitting),
-            inputs.gallery,
-            trial.gallery_palms,
-        )
-        return graph.add("enrol-gallery", enrolling, _enrol, *enrolling)
+    def _shared_scores(
+        self, block: range, inputs: TrialInputs, sizes: dict[str, int]
+    ) -> TaskRef | None:
+        if self.recipe.method.scores_are_random:
+            return None
+        scoring = (_enrolment(Draw(self.draw.seed), inputs, sizes), inputs.probes(block))
+        return inputs.graph.add("score-probes", scoring, Enrolment.score, *scoring)
 
     def _keep(self, ledger: Ledger, part: str, outcome: Piece) -> None:
         self.outcomes[part] = outcome
         ledger.save(self.key, part, outcome)
+
+
+def _enrolment(draw: Draw, inputs: TrialInputs, sizes: dict[str, int]) -> TaskRef:
+    graph, trial = inputs.graph, inputs.trial
+    fitting = (inputs.recipe, sizes, inputs.training, trial.training_palms, tuple(draw))
+    fitted = graph.add("fit-method", fitting, _fit, *fitting)
+    enrolling = (fitted, inputs.gallery, trial.gallery_palms)
+    return graph.add("enrol-gallery", enrolling, _enrol, *enrolling)
 
 
 def _timing(inputs: TrialInputs) -> TaskRef:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -95,9 +96,11 @@ class Trial:
             firsts = self.split.training[place_in_palm(self.training_palms) == 0]
             images = self.teacher.raw(graph, firsts[:wanted])
             task = graph.add(
-                "adapt-method", (task, images, self.seed), Recipe.adapt, task, images, self.seed
+                "adapt-method", (task, images, self.seed), _adapt, task, images, self.seed
             )
-        return TrialInputs(self, graph, task)
+        blank = self.band.blank
+        shape = recipe.method.prepared_shape(blank) if recipe.sizes else blank.shape
+        return TrialInputs(self, graph, task, nbytes=4 * math.prod(shape))
 
 
 @dataclass(eq=False)
@@ -107,21 +110,25 @@ class TrialInputs:
     trial: Trial
     graph: Graph
     recipe: TaskRef
+    nbytes: int  # of a prepared image, roughly
     _blocks: dict[range, TaskRef] = field(default_factory=dict)
 
     @cached_property
     def training(self) -> TaskRef:
-        return self.trial.teacher.prepared(self.graph, self.recipe, self.trial.split.training)
+        return self._prepared(self.trial.teacher, self.trial.split.training)
 
     @cached_property
     def gallery(self) -> TaskRef:
-        return self.trial.band.prepared(self.graph, self.recipe, self.trial.split.gallery)
+        return self._prepared(self.trial.band, self.trial.split.gallery)
 
     def probes(self, block: range) -> TaskRef:
         if block not in self._blocks:
             samples = self.trial.split.probes[block.start : block.stop]
-            self._blocks[block] = self.trial.band.prepared(self.graph, self.recipe, samples)
+            self._blocks[block] = self._prepared(self.trial.band, samples)
         return self._blocks[block]
+
+    def _prepared(self, band: Band, samples: np.ndarray) -> TaskRef:
+        return band.prepared(self.graph, self.recipe, samples, self.nbytes)
 
 
 @dataclass(frozen=True)
@@ -199,6 +206,10 @@ def warn_of_leaks(trials: Iterable[Trial]) -> None:
 def even_blocks(whole: range, count: int) -> list[range]:
     edges = np.linspace(whole.start, whole.stop, min(count, len(whole)) + 1).astype(int).tolist()
     return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def _adapt(recipe: Recipe, images: np.ndarray, seed: int) -> Recipe:
+    return recipe.adapt(images, seed)
 
 
 def _itself(value: Any) -> Any:

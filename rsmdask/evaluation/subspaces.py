@@ -17,6 +17,8 @@ from rsmdask.methods.rsm import scatter
 from rsmdask.methods.rsm.model import Ensemble, check_rank
 from rsmdask.methods.rsm.scatter import Basis, Moments, Scatter
 
+_FAN_IN = 4
+
 
 @dataclass(eq=False)
 class SubspaceTasks:
@@ -89,7 +91,15 @@ class SubspaceTasks:
         for block in scatter.palm_blocks(palms):
             content = (self.inputs.training, block, palms[block], *args)
             parts.append(graph.add(name, content, function, *content))
-        return reduce(lambda *pair: graph.add("add-blocks", pair, add, *pair), parts)
+        total, *rest = parts
+        for start in range(0, len(rest), _FAN_IN):  # a chain keeps the order of the sum
+            terms = (total, *rest[start : start + _FAN_IN])
+            total = graph.add("add-blocks", terms, _add_in_order, *terms)
+        return total
+
+
+def _add_in_order(*terms: Any) -> Any:
+    return reduce(add, terms)
 
 
 def _block_moments(images: np.ndarray, block: np.ndarray, palms: np.ndarray) -> Moments:

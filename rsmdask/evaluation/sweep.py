@@ -15,8 +15,9 @@ from rsmdask.errors import InputError
 from rsmdask.evaluation import live
 from rsmdask.evaluation.inputs import Band, bands_of, check_images
 from rsmdask.evaluation.ledger import Ledger
+from rsmdask.evaluation.own_methods import load_recipes
 from rsmdask.evaluation.planning import Pass, Search, cut_into_tasks
-from rsmdask.evaluation.study import Study, Trial, grid_values, make_recipes, warn_of_leaks
+from rsmdask.evaluation.study import Study, Trial, grid_values, warn_of_leaks
 from rsmdask.evaluation.subspaces import SubspaceTasks
 from rsmdask.methods.contract import Draw, Method
 from rsmdask.runtime.execution import Job, Output
@@ -81,7 +82,7 @@ class Sweep:
         out: PathLike | None,
     ) -> None:
         self.study = study
-        ((label, self.recipe),) = make_recipes([method], options).items()
+        ((label, self.recipe),) = load_recipes([method], options).items()
         if not self.recipe.sizes:
             raise InputError(f"{label} has no N, m and L to sweep. Use evaluate for it.")
         self.grid = {
@@ -141,8 +142,10 @@ class Sweep:
         outputs = [Output(each.rank, "Reduce scatter") for each in tasks.values()]
         for search in searches:
             one = search.of
+            # A long search trains for itself: that costs less than another task to schedule.
+            shared = blocks[one] > 1 and search.seconds < 1
             task = tasks[one.trial].search(
-                search.sizes, search.m_values, one.draw, search.block, shared=blocks[one] > 1
+                search.sizes, search.m_values, one.draw, search.block, shared=shared
             )
             outputs.append(
                 Output(task, "Search and vote", partial(self._receive, search), search.seconds)

@@ -56,6 +56,9 @@ class Method:
     is_random: ClassVar[bool] = False
     """Whether `fit` uses its draw. If not, one run serves every repeat."""
 
+    scores_are_random: ClassVar[bool] = True
+    """If not, and only `decide` follows the draw, the repeats share their scores."""
+
     adapts_to: ClassVar[int] = 0
     """How many training images `adapt` wants, if any."""
 
@@ -68,7 +71,7 @@ class Method:
         return images
 
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
-        """The shape of one prepared image. It is asked before `adapt`, to refuse bad sizes early."""
+        """The shape of one prepared image. Asked before `adapt`, to refuse bad sizes early."""
         return self.prepare(images[:1]).shape[1:]
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:

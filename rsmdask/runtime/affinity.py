@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rsmdask.runtime.execution import Backend
 
-_KEPT_SHARE = 1 / 3  # of a worker's memory; Dask begins to spill at 0.7
+_FULLEST = 0.55  # of a worker's memory limit; Dask spills from 0.7, and pauses from 0.8
 _KEPT_WITHOUT_LIMIT = 1 << 30
 
 
@@ -32,10 +32,11 @@ def at_home(backend: "Backend", homes: Mapping[Any, int]) -> contextlib.Abstract
     return dask.annotate(workers=defaultdict(list, wanted).__getitem__, allow_other_workers=True)
 
 
-def memory_to_keep() -> int:
-    """How many bytes this process may keep between tasks."""
+def may_keep(total: int) -> bool:
+    """Whether this process may keep what it has just loaded, and so ``total`` bytes in all."""
     if distributed := sys.modules.get("distributed"):
-        with contextlib.suppress(ValueError):
-            if limit := distributed.get_worker().memory_manager.memory_limit:
-                return int(limit * _KEPT_SHARE)
-    return _KEPT_WITHOUT_LIMIT
+        with contextlib.suppress(ValueError):  # outside a worker
+            worker = distributed.get_worker()
+            if limit := worker.memory_manager.memory_limit:
+                return worker.monitor.get_process_memory() <= _FULLEST * limit
+    return total <= _KEPT_WITHOUT_LIMIT

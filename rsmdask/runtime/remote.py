@@ -20,9 +20,10 @@ from rsmdask.runtime import dashboard
 from rsmdask.runtime.execution import Arrival, Job
 from rsmdask.runtime.fleet import Fleet
 
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.01
 _SHOW_SECONDS = 0.2
 _TEND_SECONDS = 1
+_CHORE_SHARE = 0.01  # of the time of a process that the scheduler may share
 _MOST_RETRIES = 5
 
 logger = logging.getLogger(__name__)
@@ -90,8 +91,10 @@ class _Watch:
         while self.left:
             for chore, pause in chores.items():
                 if time.monotonic() >= due[chore]:
+                    started = time.thread_time()
                     chore()
-                    due[chore] = time.monotonic() + pause
+                    cost = time.thread_time() - started
+                    due[chore] = time.monotonic() + max(pause, min(cost / _CHORE_SHARE, 3))
             if not finished.has_ready():
                 time.sleep(_POLL_SECONDS)
                 continue

@@ -80,7 +80,11 @@ async def _serve(scheduler: str, name: str, cores: int, memory: str, keys: Any) 
         tls_worker_cert=keys["cert"],
         tls_worker_key=keys["key"],
     )
-    options: dict[str, Any] = {"memory_limit": memory, "death_timeout": CONNECT_SECONDS, "security": security}
+    options: dict[str, Any] = {
+        "memory_limit": memory,
+        "death_timeout": CONNECT_SECONDS,
+        "security": security,
+    }
     nannies = [
         Nanny(scheduler, name=f"{name}-{core}", nthreads=1, dashboard_address=LOOPBACK, **options)
         for core in range(cores)

@@ -170,7 +170,7 @@ def read_dataset(path: PathLike) -> "xr.Dataset":
     from dask.tokenize import tokenize
 
     root = stores.read_root(Location.of(path), _KIND)
-    labels = stores.decode(root, lambda name: (root.location / name).read(), without="image")
+    labels = stores.decode(root, root.read, without="image")
     chunks = _image_chunks(root)
     grid = (len(chunks.ranges), chunks.shape[1])
     checksums = np.array([root.checksums[_chunk_name(*index)] for index in np.ndindex(grid)])

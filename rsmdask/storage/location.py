@@ -3,15 +3,19 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import fsspec
 
 from rsmdask.errors import InputError, RsmdaskError
 
 PathLike = str | os.PathLike[str]
+
+TRANSFERS = 8  # at once; object stores are slow for each and fast for many
 
 _S3 = "s3://"
 _PRIVATE = ".rsmdask-"
@@ -109,6 +113,11 @@ class Location:
         except Exception as error:  # botocore's errors share no base with OSError
             cause = getattr(error, "strerror", None) or error
             raise RsmdaskError(f"Cannot {verb} {self}: {cause}.") from error
+
+
+def in_parallel(transfer: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
+    with ThreadPoolExecutor(TRANSFERS) as pool:
+        return list(pool.map(transfer, names))
 
 
 def private_name(suffix: str = ".partial") -> str:

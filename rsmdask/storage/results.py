@@ -18,7 +18,7 @@ import numpy as np
 
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import stores
-from rsmdask.storage.location import Location, PathLike, is_private, private_name
+from rsmdask.storage.location import Location, PathLike, in_parallel, is_private, private_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -103,9 +103,13 @@ class ResultStore:
         for name in old.checksums.keys() - files.keys() if old else ():
             (self.location / name).remove()
         # The last run to write is also the last to check, so concurrent runs leave a whole group.
+        shown = old.checksums if old and same_job else {}
         for attempt in range(_ATTEMPTS):
-            for name, content in files.items():
-                (self.location / name).write(content)
+            changed = [
+                name for name, crc in new.checksums.items() if attempt or shown.get(name) != crc
+            ]
+            in_parallel(lambda name: (self.location / name).write(files[name]), changed)
+            (self.location / stores.ROOT).write(files[stores.ROOT])
             if self._is_whole():
                 break
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
@@ -117,8 +121,7 @@ class ResultStore:
     def _is_whole(self) -> bool:
         try:
             root = stores.read_root(self.location)
-            for name, expected in root.checksums.items():
-                stores.verified(self.location / name, (self.location / name).read(), expected)
+            stores.read_files(root, root.read)
         except DamagedStoreError:
             return False
         return bool(root.checksums)
@@ -128,7 +131,8 @@ class ResultStore:
 
 
 def _read_group(location: Location) -> "xr.Dataset":
-    return stores.decode(stores.read_root(location, *KINDS), lambda name: (location / name).read())
+    root = stores.read_root(location, *KINDS)
+    return stores.decode(root, root.read)
 
 
 def _journals(location: Location) -> list[Location]:

@@ -10,7 +10,7 @@ import numpy as np
 
 import rsmdask
 from rsmdask.errors import DamagedStoreError, InputError
-from rsmdask.storage.location import Location
+from rsmdask.storage.location import Location, in_parallel
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,6 +46,9 @@ class Root:
     @property
     def kind(self) -> str:
         return self.attrs["rsmdask_kind"]
+
+    def read(self, name: str) -> bytes | None:
+        return (self.location / name).read()
 
 
 def read_root(location: Location, *kinds: str) -> Root:
@@ -154,6 +157,17 @@ def identity(kind: str) -> dict[str, Any]:
     }
 
 
+def read_files(
+    root: Root, read: Callable[[str], bytes | None], without: str | None = None
+) -> Files:
+    names = [name for name in root.checksums if name.partition("/")[0] != without]
+    contents = map(read, names) if root.location.is_local else in_parallel(read, names)
+    return {
+        name: verified(root.location / name, content, root.checksums[name])
+        for name, content in zip(names, contents, strict=True)
+    }
+
+
 def decode(
     root: Root, read: Callable[[str], bytes | None], *, without: str | None = None
 ) -> "xr.Dataset":
@@ -163,12 +177,7 @@ def decode(
 
     if not root.checksums:
         raise DamagedStoreError(f"{root.location} was left unfinished. Run its command again.")
-    files = {
-        name: verified(root.location / name, read(name), expected)
-        for name, expected in root.checksums.items()
-        if name.partition("/")[0] != without
-    }
-    files[ROOT] = PLAIN_GROUP
+    files = read_files(root, read, without) | {ROOT: PLAIN_GROUP}
     buffers = {name: Buffer.from_bytes(content) for name, content in files.items()}
     dataset = xr.open_zarr(buffers, chunks=None, consolidated=False, zarr_format=3).load()
     for name, variable in dict(dataset.variables).items():

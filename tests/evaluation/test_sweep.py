@@ -99,7 +99,7 @@ def test_faults_in_the_pixels_are_found_before_anything_is_written(tmp_path):
     with pytest.raises(InputError, match="Sample 333 has NaN"):
         rsmdask.sweep(holed, out=tmp_path / "out.zarr")
     narrow = DATASET.assign(image=DATASET.image.where(DATASET.col < 4, 0))
-    with pytest.raises(InputError, match="N=5 .* d=4"):
+    with pytest.raises(InputError, match=r"N=5 .* d=4"):
         rsmdask.sweep(narrow, N=[2, 5], out=tmp_path / "out.zarr")
     assert not list(tmp_path.iterdir())
 

@@ -115,7 +115,7 @@ def test_constant_images_are_refused(value):
 def test_N_above_the_rank_is_refused():
     images, palms = noisy_palms()
     images[:, :, 3:] = 1
-    with pytest.raises(InputError, match="N=4 .* d=3"):
+    with pytest.raises(InputError, match=r"N=4 .* d=3"):
         RSMClassifier(N=4, m=2).fit(images, palms)
 
 

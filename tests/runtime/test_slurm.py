@@ -69,7 +69,7 @@ def test_jobs_that_give_no_workers_are_a_prompt_error(case, out, lines, cause):
 
 @pytest.mark.skipif("RSMDASK_MOMENTS" not in os.environ, reason="slow: see scripts/sweep_faults.sh")
 def test_jobs_that_reach_their_walltime_are_replaced(case, out):
-    """SLURM's shortest walltime is a minute, so the first job's workers are frozen until it ends."""
+    """SLURM's shortest walltime is a minute, so the first job is frozen until it ends."""
     with case.start(out, *cluster_file(out, 'walltime = "1"'), cwd=out.parent) as client:
         rig.wait_for_pieces(client, out)
         subprocess.run(["scancel", "--full", "--signal=STOP", *jobs()], check=True)

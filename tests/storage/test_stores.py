@@ -119,7 +119,7 @@ def test_a_publication_cut_short_at_any_write_shows_the_old_or_the_new(
             ResultStore.at(store.location.url, "sweep").publish(after)
             assert xr.open_zarr(store.location.url).equals(after)
             assert not list((tmp_path / str(allowed)).glob(".*"))
-    assert allowed > 4
+    assert allowed >= 3
 
 
 def test_a_slower_run_does_not_hide_a_finished_result_or_the_users_files(tmp_path):

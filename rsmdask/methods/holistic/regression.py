@@ -4,6 +4,7 @@ Templates are the pixels at unit length, and a score is one minus the length of 
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -55,6 +56,8 @@ class LRC(Regression):
 @dataclass(frozen=True)
 class SRC(Regression):
     """Wright et al. (2009): one sparse fit on the whole gallery, of which a palm keeps its part."""
+
+    is_one_to_one: ClassVar[bool] = False
 
     penalty: float = 0.01
 

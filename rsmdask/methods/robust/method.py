@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class RobustEnsemble(Ensemble):
 @dataclass(frozen=True)
 class RobustRSM(SubspaceMethod):
     """RSM among a few candidates, each aligned to the probe first."""
+
+    scores_are_random: ClassVar[bool] = False
 
     N: int = 16
     m: int = 24

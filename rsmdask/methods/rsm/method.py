@@ -51,7 +51,7 @@ class SubspaceMethod(Method):
 
 @dataclass(frozen=True)
 class SubspaceMatcher(Matcher):
-    """A template is the prepared image: its features in every subspace would be 160 times larger."""
+    """A template is the prepared image: its features in all subspaces are 160 times larger."""
 
     ensemble: Ensemble
     column_maps: np.ndarray
