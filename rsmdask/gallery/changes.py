@@ -17,6 +17,7 @@ from rsmdask.storage.galleries import Manifest, Writer
 from rsmdask.storage.parts import row_digests
 
 SEGMENT_SAMPLES = 32_768  # bounds what a removal rewrites, and what a task scans
+_EMBEDDED_AT_ONCE = 2048
 
 # These are enrolled, since they may be meant as distractors. As probes they are never accepted.
 DOUBTFUL = (likeness.NOISE, likeness.UNLIKE)
@@ -103,10 +104,18 @@ def merge(writer: Writer, gallery: Snapshot) -> Manifest | None:
 
 def embed_again(writer: Writer, gallery: Snapshot) -> Manifest:
     """Write every segment with the embeddings of the snapshot's model."""
+    from rsmdask.runtime.execution import parallel_map
+
     segments = []
     for rows in map(Segment.read, gallery.segments):
-        segments.append(_write(writer, rows._replace(embedding=gallery.model.embed(rows.template))))
+        batches = np.array_split(rows.template, -(-len(rows.template) // _EMBEDDED_AT_ONCE))
+        embeddings = parallel_map("embed-templates", partial(_embed, gallery), batches)
+        segments.append(_write(writer, rows._replace(embedding=np.concatenate(embeddings))))
     return _manifest(segments, gallery.palm_count)
+
+
+def _embed(gallery: Snapshot, templates: np.ndarray) -> np.ndarray:
+    return gallery.model.embed(templates)
 
 
 def _to_rows(gallery: Snapshot, encoded: Encoded) -> tuple[np.ndarray, ...]:

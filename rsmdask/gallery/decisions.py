@@ -1,6 +1,5 @@
 """Identification and verification: scores, thresholds, and yes or no."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.intake import Encoded
 from rsmdask.gallery.ranking import Plan, Ranking
-from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.gallery.snapshot import Read, Snapshot
 from rsmdask.gallery.sources import Source
 from rsmdask.gallery.thresholds import FPIR, checked_rate
 from rsmdask.threads import one_blas_thread
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 MOST_CANDIDATES = 1000
 
 _PROBES_AT_ONCE = 256
-
-Read = Callable[[Callable[[Snapshot], Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,7 @@ def identify(read: Read, source: Source, top: int, fpir: float, exhaustive: bool
 
 
 def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
-    fmr, (wanted,) = checked_rate("fmr", fmr), ids.to_bytes([palm]).tolist()
+    fmr, wanted = checked_rate("fmr", fmr), ids.encoded(palm)
 
     def templates(gallery: Snapshot) -> np.ndarray:
         if not len(samples := gallery.samples_of({wanted})):

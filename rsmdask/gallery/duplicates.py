@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsmdask.evaluation.protocols import place_in_palm
 from rsmdask.gallery.ranking import Plan
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Snapshot
@@ -27,9 +28,7 @@ def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[
         return None
     samples = gallery.samples_of(palms)[::-1]
     owners = gallery.palms()[samples]
-    order = np.argsort(owners, kind="stable")
-    places = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-    samples = np.sort(samples[order[places < _SAMPLES_OF_A_PALM]])
+    samples = np.sort(samples[place_in_palm(owners) < _SAMPLES_OF_A_PALM])
     if not len(samples) or gallery.palm_count < 2:
         return []
     templates, owners = gallery.fetch(samples)

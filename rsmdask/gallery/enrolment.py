@@ -1,7 +1,6 @@
 """What an enrolment did, and what it noticed."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from rsmdask.gallery import ids
 from rsmdask.gallery.changes import DOUBTFUL, Added
-from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.gallery.snapshot import Read
 from rsmdask.gallery.sources import Source
 
 _EXAMPLES = 5
@@ -29,7 +28,7 @@ class Enrolment:
 
 
 def report(
-    read: Callable[[Callable[[Snapshot], Any]], Any],
+    read: Read,
     source: Source,
     added: Added,
     check_duplicates: bool | None,

@@ -80,7 +80,7 @@ class Gallery:
         return self.store.manifest()["palms"]
 
     def __contains__(self, palm: object) -> bool:
-        wanted = set(ids.to_bytes([palm]).tolist())
+        wanted = {ids.encoded(palm)}
         return self.read(lambda gallery: len(gallery.samples_of(wanted)) > 0)
 
     def enroll(
@@ -100,7 +100,7 @@ class Gallery:
         source = self.source(images, labelled=palms is None, pattern=pattern)
         if palms is not None:
             given = ids.to_bytes(palms)
-            if np.isscalar(palms):
+            if ids.is_one(palms):
                 given = np.repeat(given, len(source))
             if len(given) != len(source):
                 raise InputError(f"{len(source)} images need as many palms, not {len(given)}.")

@@ -1,6 +1,7 @@
 """Palm ids, which are kept as UTF-8 text. The number 7 and the text "7" are one palm."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,19 @@ _NUMBER = re.compile(r"0|-?[1-9][0-9]*")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+def is_one(palms: Any) -> bool:
+    is_text = isinstance(palms, str | bytes)
+    return is_text or not isinstance(palms, Iterable) or getattr(palms, "ndim", None) == 0
+
+
 def to_bytes(palms: Any) -> np.ndarray:
     """One id or several, as a 1-D array of bytes."""
-    if isinstance(palms, set | frozenset) or hasattr(palms, "__next__"):
-        palms = list(palms)
-    given = np.atleast_1d(np.asarray(palms, dtype=object))
+    if is_one(palms):
+        return np.array([encoded(palms)])
+    given = np.asarray(palms if hasattr(palms, "ndim") else list(palms), dtype=object)
     if given.ndim > 1:
         raise InputError(f"The palm ids have shape {given.shape}. Give them as one list.")
-    return np.array([_encoded(palm) for palm in given.tolist()], "S")
+    return np.array([encoded(palm) for palm in given.tolist()], "S")
 
 
 def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
@@ -33,8 +39,8 @@ def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
     return np.array(palms, np.int64 if fit else object).reshape(ids.shape)
 
 
-def _encoded(palm: Any) -> bytes:
-    if isinstance(palm, np.generic):
+def encoded(palm: Any) -> bytes:
+    if getattr(palm, "ndim", None) == 0:
         palm = palm.item()
     if isinstance(palm, bytes):
         palm = palm.decode(errors="surrogateescape")
@@ -42,6 +48,6 @@ def _encoded(palm: Any) -> bytes:
         palm = str(int(palm))
     if not isinstance(palm, str) or not palm.strip() or _CONTROL.search(palm):
         raise InputError(f"{palm!r:.60} cannot be a palm's id. Give a whole number or a name.")
-    if len(encoded := palm.encode()) > MOST_BYTES:
+    if len(content := palm.encode()) > MOST_BYTES:
         raise InputError(f"The id {palm:.40}... is over {MOST_BYTES} bytes long. Shorten it.")
-    return encoded
+    return content

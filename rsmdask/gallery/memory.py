@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rsmdask.runtime.affinity import memory_to_keep
+from rsmdask.runtime.affinity import may_keep
 from rsmdask.storage.parts import Part
 
 _IDLE_SECONDS = 1800
@@ -54,7 +54,7 @@ def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
     size = getattr(value, "nbytes", 0)  # a model is small, and always needed
     with _lock:
         _entries.pop((part, name), None)
-        if not size or _bytes() + size <= memory_to_keep():
+        if not size or may_keep(_bytes() + size):
             _entries[part, name] = _Entry(value, size, files, stamp, time.monotonic())
             _start_janitor()
     return value

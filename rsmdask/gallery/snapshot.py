@@ -1,8 +1,9 @@
 """One state of a gallery. It holds only paths and numbers, so tasks may carry it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -129,6 +130,10 @@ class Snapshot:
     def palms(self) -> np.ndarray:
         """The id of every sample."""
         return np.concatenate([np.empty(0, "S1"), *(segment.palms for segment in self.segments)])
+
+
+Read = Callable[[Callable[[Snapshot], Any]], Any]
+"""Gives what a function makes of one snapshot, and tries again if a writer overtakes it."""
 
 
 def _as_ids(padded: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from rsmdask.gallery.intake import Encoded, Intake
 from rsmdask.imaging.pixels import checked_images
 from rsmdask.storage import stores
 from rsmdask.storage.location import Location, PathLike
+from rsmdask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,7 +68,8 @@ class Source:
             known = self.failures[some]
             calls.append((intake, self.chunks[index], some - starts[index], some, known, then))
         if len(calls) == 1 and not self.tasks:  # not worth a task, nor Dask's import
-            return [_encode(*calls[0])]
+            with one_blas_thread():
+                return [_encode(*calls[0])]
         from rsmdask.runtime.execution import Job
         from rsmdask.runtime.graph import Graph
 

@@ -106,6 +106,7 @@ def test_numbers_come_back_as_numbers(palms, tmp_path):
     gallery.remove(["3"])
     assert gallery.palms == [0, 1, 2, 4, 5, 6, 7, 10, 11, 12]
     assert gallery.identify(palms[9, 0]).candidate.values[0, 0] == 11
+    assert gallery.verify(gallery.identify(palms[9, 0]).candidate[0, 0], palms[9, 1]).accepted
     gallery.enroll(palms[11, 0], "012")
     assert gallery.palms[-2:] == [12, "012"]
 

@@ -52,6 +52,6 @@ def test_a_gallery_larger_than_the_memory_is_searched_all_the_same(
 ):
     expected = gallery.identify(palms[::4, 4])
     monkeypatch.setattr(memory, "_entries", {})
-    monkeypatch.setattr(memory, "memory_to_keep", lambda: room)
+    monkeypatch.setattr(memory, "may_keep", lambda total: total <= room)
     xr.testing.assert_identical(gallery.identify(palms[::4, 4]), expected)
     assert room / 2 <= sum(memory.held().values()) <= room

@@ -39,10 +39,11 @@ def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, re
     names = [b"a long name that ends in %d" % n if n % 2 else b"%d" % n for n in range(15)]
     palms = [names[n] for n in random.integers(15, size=samples)]
     cuts = np.unique([0, samples, *random.integers(samples, size=3)])
-    parts = [
-        scan(queries, tile(embeddings[start:stop]), np.array(palms[start:stop]), quota, start)
-        for start, stop in pairwise(cuts)
-    ]
+    parts = []
+    for start, stop in pairwise(cuts):
+        earlier = parts.pop() if parts and random.random() < 0.5 else None
+        own = (tile(embeddings[start:stop]), np.array(palms[start:stop]))
+        parts.append(scan(queries, *own, quota, start, earlier))
     listed = pool(parts, quota)
 
     products = queries.astype(int) @ embeddings.T.astype(int)

@@ -32,11 +32,17 @@ class Shortlist(NamedTuple):
 
 
 def scan(
-    queries: np.ndarray, tiles: np.ndarray, palms: np.ndarray, quota: Quota, first: int = 0
+    queries: np.ndarray,
+    tiles: np.ndarray,
+    palms: np.ndarray,
+    quota: Quota,
+    first: int = 0,
+    earlier: Shortlist | None = None,
 ) -> Shortlist:
     """Shortlist for (probe, pose, byte) queries, from embeddings laid out by `tile`.
 
-    ``palms`` has each sample's id as bytes, and the samples are numbered from ``first``.
+    ``palms`` has each sample's id as bytes, and the samples are numbered from ``first``. The
+    shortlist of ``earlier`` samples is pooled in, and spares most of the sorting.
     """
     probes, poses, length = queries.shape
     if tiles.shape != (-(-len(palms) // TILE), length // 4, TILE) or poses > _LAST_POSE:
@@ -47,8 +53,12 @@ def scan(
     bias = queries.sum(axis=2, dtype=np.int32) * (BYTE_ZERO << _POSE_BITS)
     offsets = _LAST_POSE - np.arange(poses, dtype=np.int32) - bias
     samples, keys = _empty(probes, quota)
+    if earlier:
+        keys[:] = earlier.keys[:, -1:]
     _scan(blocks, offsets, tiles, _words(palms), quota.of_a_palm, samples, keys)
-    return Shortlist(np.where(samples >= 0, samples + first, -1), keys, palms[samples])
+    keys[samples < 0] = _NOTHING
+    listed = Shortlist(np.where(samples >= 0, samples + first, -1), keys, palms[samples])
+    return pool([earlier, listed], quota) if earlier else listed
 
 
 def pool(parts: Sequence[Shortlist], quota: Quota) -> Shortlist:
