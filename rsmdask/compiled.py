@@ -18,5 +18,5 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A piece of a compiled function, too small to be worth a call."""
+    """A piece of a compiled function. A call would count references to each array that it takes."""
     return numba.njit(inline="always", **_OPTIONS)(function)

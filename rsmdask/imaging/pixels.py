@@ -19,7 +19,8 @@ def checked_images(images: ArrayLike, numbers: np.ndarray | None = None) -> np.n
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise InputError(f"Pixels must be real numbers, not {array.dtype}.")
     if array.dtype.kind == "f":
-        usable = np.abs(array).max(axis=(1, 2)).astype(np.float64) < _LARGEST
+        extremes = np.maximum(array.max(axis=(1, 2)), -array.min(axis=(1, 2)))
+        usable = extremes.astype(np.float64) < _LARGEST
         if not usable.all():
             sample = usable.argmin() if numbers is None else numbers[usable.argmin()]
             raise InputError(f"Sample {sample} has NaN or infinite pixels. Fill them, or drop it.")

@@ -167,7 +167,7 @@ def _forget(nearest: np.ndarray, i: int, groups: int) -> None:
             simd.store(nearest, (i, field, group), simd.full(np.inf, LANES))
 
 
-@compiled
+@inlined
 def _start_from_leaders(
     block: Block, members: np.ndarray, gallery: Enrolled, tally: Tally, groups: int
 ) -> None:
@@ -186,7 +186,7 @@ def _start_from_leaders(
             compared[sample // TILE, i] |= 1 << sample % TILE
 
 
-@compiled
+@inlined
 def _prepare_bounds(
     block: Block,
     members: np.ndarray,
@@ -231,7 +231,7 @@ def _limit(distance: float, squared_scale: float, slack: float) -> np.int32:
     return np.int32(min(max(distance * squared_scale + slack, -FARTHEST), FARTHEST - 1))
 
 
-@compiled
+@inlined
 def _scan(block: Block, gallery: Enrolled, bounds: Bounds, checks: int, groups: int) -> int:
     """Bound every sample and compare those in reach, a tile at a time, so that limits tighten."""
     features, nearest, terms, _, slack, limits, lanes, compared = block
@@ -273,7 +273,7 @@ def _scan(block: Block, gallery: Enrolled, bounds: Bounds, checks: int, groups: 
     return finished
 
 
-@compiled
+@inlined
 def _read_ballots(
     block: Block,
     members: np.ndarray,

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmdask.compiled import compiled
+from rsmdask.methods import simd
+
+_AHEAD = 32  # probes whose counts are fetched early, since the table is far larger than the cache
 
 
 class Tally(NamedTuple):
@@ -47,7 +50,11 @@ def count_ballots(tally: Tally, probes: np.ndarray, ballots: np.ndarray, to_come
     """
     leaders, lead, runner_up, others, is_open, open_stages = tally
     changed = False
-    for probe in probes:
+    for position, probe in enumerate(probes):
+        later = probes[min(position + _AHEAD, len(probes) - 1)]
+        for stage in range(open_stages[later]):
+            if ballots[later, stage] != leaders[later, stage]:
+                simd.prefetch(others, (later, stage), ballots[later, stage])
         needed = 0
         for stage in range(open_stages[probe]):
             if not is_open[probe, stage]:
