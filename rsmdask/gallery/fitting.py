@@ -1,5 +1,6 @@
 """Learning a gallery's model, and how strangers score under it."""
 
+import contextlib
 import dataclasses
 from typing import Any, NamedTuple
 
@@ -9,23 +10,29 @@ from rsmdask.errors import InputError
 from rsmdask.evaluation.protocols import place_in_palm, renumbered
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
+from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source
-from rsmdask.gallery.thresholds import calibrated, far_out
+from rsmdask.gallery.thresholds import Tail, calibrated, far_out
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.shortlist import tile
 from rsmdask.methods.twostage.contract import Quota, Stages, stages_of
 from rsmdask.methods.twostage.scan import scan
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph
+from rsmdask.storage.galleries import Manifest
+from rsmdask.threads import one_blas_thread
 
 _TRAINING_SAMPLES, _TRAINING_SAMPLES_OF_A_PALM = 8192, 20
 _CALIBRATION_PALMS, _CALIBRATION_SAMPLES_OF_A_PALM = 500, 4
+_CHECKPOINTS = (16, 32, 64, 128, 256, 512)  # samples enrolled since the fit
+_FEWEST_NEWCOMERS = 12  # palms
+_NO_STRANGER = 1e-12  # a rate
 _QUOTA = Quota(40, _CALIBRATION_SAMPLES_OF_A_PALM)
 
 
 class Fitted(NamedTuple):
     arrays: dict[str, np.ndarray]  # the model
-    manifest: dict[str, Any]
+    manifest: Manifest
 
 
 class _Strangers(NamedTuple):
@@ -62,14 +69,38 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
     arrays, *strangers = Job("Fit").compute(graph, "Fit and calibrate", tasks)
 
     scores, pairs = zip(*strangers, strict=True)
-    tail = calibrated(np.concatenate(scores), sum(pairs), stages_of(intake.method).real_strangers)
+    count, real = int(palms.max()) + 1, Tail(*stages_of(intake.method).real_strangers)
+    tail = calibrated(Tail.fit(np.concatenate(scores), sum(pairs)), real, count)
     limits = likeness.learn_limits(intake.decode(templates), failures[usable])
     manifest = {
         "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
         "strangers": tail._asdict(),
-        "training": {"palms": int(palms.max()) + 1, "samples": len(palms), "seed": int(seed)},
+        "newcomers": {"samples": 0, "strangers": None},
+        "training": {"palms": count, "samples": len(palms), "seed": int(seed)},
     }
     return Fitted(arrays, manifest)
+
+
+def check_newcomers(gallery: Snapshot, manifest: Manifest, added: int) -> Manifest:
+    """Score the first palms enrolled since the fit against each other, now with ``added`` more.
+
+    If they are clearly more alike than the training palms were, as real palms are under a model of
+    synthetic ones, their tail holds too. Fixed checkpoints keep it free of how they were batched.
+    """
+    before = manifest["newcomers"]["samples"]
+    newcomers = manifest["newcomers"] | {"samples": before + added}
+    if reached := [count for count in _CHECKPOINTS if before < count <= before + added]:
+        first = gallery.size - before - added
+        templates, ids = gallery.fetch(np.arange(max(first, 0), first + reached[-1]))
+        palms, trained = renumbered(ids), Tail(**manifest["strangers"])
+        if palms.max() + 1 >= _FEWEST_NEWCOMERS:
+            some = _spread(palms, _CALIBRATION_SAMPLES_OF_A_PALM)
+            same = trained.threshold(_NO_STRANGER, 1)
+            with one_blas_thread():
+                seen = Tail.fit(*_non_mated(gallery.model, templates[some], palms[some], same))
+            is_higher = seen and seen.level > trained.level + trained.slope
+            newcomers["strangers"] = seen._asdict() if seen and is_higher else None
+    return {"newcomers": newcomers}
 
 
 def _training_samples(palms: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -102,14 +133,15 @@ def _strangers(
     templates: np.ndarray,
     palms: np.ndarray,
 ) -> _Strangers:
-    """Search for each of ``templates`` among the others, through every tier."""
-    palms, nothing = renumbered(palms), _Strangers(np.empty(0), 0)
-    if not len(known) or not palms.any():
-        return nothing
-    try:
-        model = _model(intake, known, known_palms, seed)
-    except InputError:  # too few images to learn from
-        return nothing
+    if len(known) and len(set(palms)) > 1:
+        with contextlib.suppress(InputError):  # too few images to learn from
+            return _non_mated(_model(intake, known, known_palms, seed), templates, palms, 1)
+    return _Strangers(np.empty(0), 0)
+
+
+def _non_mated(model: Stages, templates: np.ndarray, palms: np.ndarray, same: float) -> _Strangers:
+    """Search for each template among the others. A score above ``same`` shows one palm."""
+    palms = renumbered(palms)
     tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
     scores = np.full((len(palms), len(palms)), -np.inf, np.float32)
     for tier in range(len(model.quotas)):
@@ -119,7 +151,7 @@ def _strangers(
 
     mated = np.eye(palms.max() + 1, dtype=bool)
     scores[mated[palms][:, palms]] = -np.inf
-    first, second = palms[np.array(np.nonzero(scores > far_out(scores.max(axis=1))))]
+    first, second = palms[np.array(np.nonzero(scores > min(same, far_out(scores.max(axis=1)))))]
     mated[first, second] = mated[second, first] = True
     others = scores[~mated[palms][:, palms]]
     return _Strangers(others[np.isfinite(others)], len(others))

@@ -97,6 +97,8 @@ class Gallery:
         or the files' layout, which ``pattern`` may spell out as for `ingest`. The gallery is
         searched for these palms under other ids if that is quick, or as ``check_duplicates`` says.
         """
+        from rsmdask.gallery.fitting import check_newcomers
+
         source = self.source(images, labelled=palms is None, pattern=pattern)
         if palms is not None:
             given = ids.to_bytes(palms)
@@ -110,7 +112,9 @@ class Gallery:
         try:
             with self.store.writing() as writer:
                 added = changes.add(writer, self._snapshot(writer.manifest), source)
-                self._publish(writer, added.manifest if added.samples else None)
+                after = writer.manifest | added.manifest
+                after |= check_newcomers(self._snapshot(after), after, added.samples)
+                self._publish(writer, after if added.samples else None)
         finally:
             close_archive()
         return report(self.read, source, added, check_duplicates)

@@ -95,6 +95,8 @@ class Snapshot:
             )
         segments = tuple(Segment(Part(folder / name), size) for name, size in manifest["segments"])
         model, tail = Part(folder / manifest["model"]), Tail(**manifest["strangers"])
+        if seen := manifest["newcomers"]["strangers"]:
+            tail = tail.at_least(Tail(**seen))
         return cls(intake, model, segments, tail, manifest["palms"], manifest["numbered"])
 
     @property

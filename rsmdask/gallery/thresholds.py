@@ -16,7 +16,7 @@ CROWD = 5  # the rank whose score shows how alike the gallery's palms look to a 
 
 _LEVEL_RATE = 0.003  # of non-mated pairs are above a tail's level
 _FEWEST_SCORES = 30
-_UNCALIBRATED = 1.4  # a model of a handful of palms leaves strangers that much more alike
+_SHARED_ERROR, _WIDER = 0.7, 1.4
 _ALMOST_ONE = 1 - 1e-7
 _FAR_OUT = 18  # times the distance from the first quartile to the median
 
@@ -37,6 +37,9 @@ class Tail(NamedTuple):
         slope = float(np.mean(highest[1:] - highest[0]))
         return cls(float(highest[0]) + slope * math.log(count / pairs / _LEVEL_RATE), slope)
 
+    def at_least(self, other: "Tail") -> "Tail":
+        return Tail(*map(max, self, other))
+
     def threshold(self, rate: float, samples: int) -> float:
         """A stranger reaches it with any of this many samples at this rate at most."""
         folds = math.log(_LEVEL_RATE * max(samples, 1) / rate)
@@ -50,11 +53,14 @@ class Tail(NamedTuple):
         return np.tanh(_fisher(crowd) + self.slope * math.log((CROWD - 1) / rate))
 
 
-def calibrated(scores: np.ndarray, pairs: int, real: tuple[float, float]) -> Tail:
-    """`Tail.fit`, but never below that of ``real`` sensors: synthetic strangers are easier."""
-    if fitted := Tail.fit(scores, pairs):
-        return Tail(*map(max, fitted, real))
-    return Tail(*(_UNCALIBRATED * value for value in real))
+def calibrated(fitted: Tail | None, real: Tail, palms: int) -> Tail:
+    """Never below the tail of ``real`` sensors, since synthetic strangers are easier.
+
+    With too few ``palms`` to fit one, it allows for the error of their mean image, which all
+    strangers share.
+    """
+    guessed = Tail(real.level + _SHARED_ERROR / palms, real.slope * _WIDER)
+    return real.at_least(fitted or guessed)
 
 
 def far_out(best: np.ndarray) -> float:

@@ -127,10 +127,24 @@ def test_a_fitted_tail_holds_beyond_its_sample(draw):
 def test_palms_more_alike_than_the_training_ones_do_not_let_strangers_in(gallery, palms):
     shared = palms[59, 0].astype(float)  # as a mark on a sensor's glass would be
     marked = (0.5 * palms[:59, 0] + 0.5 * shared).astype(np.uint8)
-    gallery.enroll(marked[:30], [f"marked-{n}" for n in range(30)], check_duplicates=False)
+    gallery.enroll(marked[:10], [f"marked-{n}" for n in range(10)], check_duplicates=False)
     found = gallery.identify(marked[40:])
     assert (found.score[:, 0] > gallery.describe()["threshold"]).mean() > 0.5
     assert found.accepted.sum() <= 1
+
+
+def test_a_model_of_synthetic_palms_lets_no_real_strangers_in(tongji, tmp_path):
+    synthetic = rsmdask.synth(tmp_path / "data.zarr", palms=40, samples=3)
+    real = tongji.image[:2000, 0].values.reshape(100, 20, 128, 128)
+    at_once = rsmdask.Gallery.create(tmp_path / "g", synthetic)
+    in_turn = rsmdask.Gallery.open(shutil.copytree(at_once.path, tmp_path / "h"))
+    at_once.enroll(real[:40, :2].reshape(-1, 128, 128), np.arange(80) // 2)
+    for palm in range(40):
+        in_turn.enroll(real[palm, :2], palm, check_duplicates=False)
+    assert in_turn.describe()["threshold"] == at_once.describe()["threshold"]
+    assert at_once.identify(real[:40, 10]).accepted.mean() >= 0.9
+    assert at_once.identify(real[40:, 10:13].reshape(-1, 128, 128)).accepted.mean() <= 0.02
+    assert np.mean([at_once.verify(n, real[40:, 10], fmr=0.01).accepted for n in range(10)]) <= 0.02
 
 
 def test_a_palm_with_two_ids_is_pointed_out_and_leaves_the_threshold(gallery, training, tmp_path):
