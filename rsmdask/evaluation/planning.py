@@ -15,6 +15,7 @@ from rsmdask.storage.results import Piece
 _LONGEST_TASK_SECONDS = 6
 _SHORTEST_TASK_SECONDS = 0.5  # unless a worker would otherwise have nothing
 _TASKS_PER_SLOT = 6  # so that the last ones end at about the same time
+_EFFICIENT_PROBES = 800  # projecting the gallery costs as much as about 200
 _FEWEST_PROBES = 48
 
 
@@ -97,7 +98,7 @@ class Search:
 
 
 def cut_into_tasks(wanted: Sequence[Search], slots: int, shape: tuple[int, ...]) -> list[Search]:
-    """Blocks of probes that fill every slot, fit in memory and last a few seconds at most.
+    """Blocks of probes that fill every slot, fit in memory and, if they can, last a few seconds.
 
     Each block projects the whole gallery again, so they are no smaller than they must be.
     """
@@ -107,7 +108,7 @@ def cut_into_tasks(wanted: Sequence[Search], slots: int, shape: tuple[int, ...])
     for search in wanted:
         probes, palms = len(search.block), len(search.of.trial.enrolled_palms)
         for_memory = math.ceil(probes / largest_batch(shape, palms, len(search.m_values)))
-        count = math.ceil(search.seconds / seconds)
+        count = min(math.ceil(search.seconds / seconds), max(1, probes // _EFFICIENT_PROBES))
         if count * len(wanted) < slots * _TASKS_PER_SLOT:  # so few that a ragged last round shows
             per_round = math.ceil(slots / len(wanted))
             count = math.ceil(count / per_round) * per_round
