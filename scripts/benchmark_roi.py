@@ -1,11 +1,13 @@
 """Measure ROI extraction on real hands: see docs/roi.md.
 
-python scripts/benchmark_roi.py FOLDER [official repeatability invariance refusal speed]
+python scripts/benchmark_roi.py FOLDER [official repeatability accuracy invariance refusal speed]
 """
 
 import argparse
 import cmath
+import contextlib
 import io
+import itertools
 import time
 import zipfile
 from collections.abc import Callable
@@ -16,8 +18,10 @@ from PIL import Image
 from scipy import ndimage
 from skimage.feature import match_template
 
+from rsmdask import RSMClassifier
 from rsmdask.imaging.resample import read_grid
-from rsmdask.imaging.roi import Roi, cut_roi, find_roi, looks_like_whole_hand
+from rsmdask.imaging.resize import shrink
+from rsmdask.imaging.roi import NoRoiError, Roi, cut_roi, find_roi, looks_like_whole_hand
 
 PEGGED, CONTACTLESS = "polyu-ms-nir-hands-20.zip", "iitd-hands-17.zip"
 OFFICIAL, READY, TONGJI = (
@@ -136,17 +140,51 @@ def repeatability(folder: Path) -> None:
             )
 
 
+def wrong_votes(rois: np.ndarray) -> np.ndarray:
+    """(palm,): the share of RSM's votes that miss, with two samples enrolled from one capture
+    session and the other one's as probes. Rank-1 among so few palms would tell nothing."""
+    images, palms = shrink(rois, 32), np.arange(len(rois)) // 12
+    shots = np.arange(len(rois)) % 12
+    right = []
+    for first in range(0, 12, 2):
+        gallery, probes = shots // 2 == first // 2, shots // 6 != first // 6
+        votes = RSMClassifier().fit(images[gallery], palms[gallery]).votes(images[probes])
+        right.append(votes[np.arange(len(votes)), palms[probes]] / votes.sum(axis=1))
+    return 1 - np.reshape(right, (6, -1, 6)).mean(axis=(0, 2))
+
+
+def accuracy(folder: Path) -> None:
+    """Wrong votes on 20 palms, beside rank-1 on all 500 where that can be measured."""
+    ready = np.array(read_images(folder / READY))
+    palms, gallery = np.arange(len(ready)) // 12, np.arange(len(ready)) % 12 < 2
+    for trim in 16, 8, 0:
+        rois = ready[:, trim : SIZE - trim, trim : SIZE - trim]
+        images = shrink(rois, 32)
+        fitted = RSMClassifier().fit(images[gallery], palms[gallery])
+        theirs = wrong_votes(rois[:240])
+        print(
+            f"ready, central {SIZE - 2 * trim} px: {theirs.mean():.2%} wrong votes on 20 palms;"
+            f" rank-1 {fitted.score(images[~gallery], palms[~gallery]):.2%} on 500"
+        )
+    ours = wrong_votes(np.array([cut_roi(x, find_roi(x)) for x in read_images(folder / PEGGED)]))
+    error = (ours - theirs).std(ddof=1) / np.sqrt(len(ours))
+    print(
+        f"rsmdask: {ours.mean():.2%} wrong votes on 20 palms; fewer than the ready ROIs on"
+        f" {(ours < theirs).sum()}; the difference's standard error is {error:.2%}"
+    )
+
+
 def invariance_errors(hands: list[np.ndarray], copies: int) -> np.ndarray:
     """(hand * copies,): the farthest that a corner moves over the skin, in pixels of the cut."""
     random = np.random.default_rng(0)
     errors = []
     for hand in hands:
         corners = find_roi(hand).corners @ [1j, 1]
-        for _ in range(copies):
+        for fill in np.resize([0, 255], copies).tolist():
             angle, scale, light = random.uniform([0, 0.7, 0.25], [360, 1.4, 1])
             height, width = np.round(np.multiply(hand.shape, scale)).astype(int)
             copy = Image.fromarray((hand * light).astype(np.uint8)).resize((width, height))
-            copy = copy.rotate(angle, Image.Resampling.BICUBIC, expand=True)
+            copy = copy.rotate(angle, Image.Resampling.BICUBIC, expand=True, fillcolor=fill)
             found = find_roi(np.asarray(copy)).corners @ [1j, 1]
             found = (found - complex(*copy.size) / 2 + 0.5 + 0.5j) * cmath.rect(
                 1, np.radians(angle)
@@ -158,7 +196,7 @@ def invariance_errors(hands: list[np.ndarray], copies: int) -> np.ndarray:
 
 
 def invariance(folder: Path) -> None:
-    for archive, copies in (CONTACTLESS, 24), (PEGGED, 3):
+    for archive, copies in (CONTACTLESS, 24), (PEGGED, 4):
         errors = invariance_errors(read_images(folder / archive), copies)
         print(
             f"{archive}: {len(errors)} turned, scaled and dimmed copies; corners move by"
@@ -166,7 +204,31 @@ def invariance(folder: Path) -> None:
         )
 
 
+def shut_gap_errors(hands: list[np.ndarray], widths: tuple[float, ...]) -> np.ndarray:
+    """Paint each outer gap shut where it is narrower than each of `widths`, a share of the ROI's
+    side. For each copy, how far a valley moves in that unit; NaN if the copy is refused."""
+    errors = []
+    for hand in hands:
+        roi = find_roi(hand)
+        first, second = np.array(roi.valleys) @ [1j, 1]
+        rows, cols = np.indices(hand.shape)
+        place = (cols + 1j * rows - (first + second) / 2) / (first - second)
+        for width, side in itertools.product(widths, (-1, 1)):
+            outer = (side * place.real > 0.3 - 0.15 * place.imag) & (place.imag < 0.2)
+            copy = np.where(outer, ndimage.grey_closing(hand, round(width * roi.side)), hand)
+            errors.append(np.nan)
+            with contextlib.suppress(NoRoiError):
+                moves = np.subtract(find_roi(copy).valleys, roi.valleys)
+                errors[-1] = np.linalg.norm(moves, axis=1).max() / roi.side
+    return np.array(errors)
+
+
 def refusal(folder: Path) -> None:
+    errors = shut_gap_errors(read_images(folder / CONTACTLESS), (0.2, 0.3, 0.4, 0.5))
+    print(
+        f"an outer gap painted shut: {np.isnan(errors).sum()} of {len(errors)} refused; a valley"
+        f" is off by over 0.1 sides in {(errors > 0.1).sum()}, over 0.3 in {(errors > 0.3).sum()}"
+    )
     for archive in PEGGED, CONTACTLESS, READY, TONGJI, OFFICIAL:
         taken = [looks_like_whole_hand(decode(file)) for file in read_files(folder / archive)]
         print(f"{archive}: {sum(taken)} of {len(taken)} look like whole hands")
@@ -193,7 +255,8 @@ def speed(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (official, repeatability, invariance, refusal, speed)}
+    measures = official, repeatability, accuracy, invariance, refusal, speed
+    parts = {measure.__name__: measure for measure in measures}
     parser = argparse.ArgumentParser(description="Measure ROI extraction on real hands.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

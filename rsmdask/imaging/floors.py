@@ -24,12 +24,18 @@ class Floor(NamedTuple):
     """Where a line that lies on both valleys' floors touches this one."""
     middle: complex
     """Midway between the walls, level with `point`. It slides less along a flat floor."""
+    width: float
+    """Between the walls, just above the floor, in pixels."""
     ground: float
     skin: float
     blur: float
     """How far the greys take to pass from ground to skin."""
     haze: float
     """The gap's mean grey, from ground (0) to skin (1). A crease is hazier than a gap."""
+
+    @property
+    def contrast(self) -> float:
+        return abs(self.skin - self.ground)
 
 
 def settled_floors(
@@ -52,6 +58,20 @@ def settled_floors(
     return floors if moved < 0.05 else None
 
 
+def middle_valley(image: np.ndarray, a: Floor, b: Floor, polarity: int) -> complex | None:
+    """Where the floor between the inner fingers is, with `a` at -0.5 and `b` at 0.5.
+
+    None if those fingers touch, or something hides it.
+    """
+    between, span = (a.point + b.point) / 2, b.point - a.point
+    rough = _measure(image, between - 0.08j * span, span, polarity)
+    floor = rough and _measure(image, rough.point, span, polarity)
+    if floor is None or floor.contrast < min(a.contrast, b.contrast) / 2:
+        return None
+    place = (floor.point - between) / span
+    return place if abs(place.real) < 0.35 else None  # or else it slid into an outer gap
+
+
 def _measure(image: np.ndarray, near: complex, span: complex, polarity: int) -> Floor | None:
     step = span / _STEPS
     patch = polarity * read_grid(image, near, step, _ROWS, _COLS)
@@ -62,10 +82,9 @@ def _measure(image: np.ndarray, near: complex, span: complex, polarity: int) -> 
     gap = _flood(lightness, row, col)
     if gap[_SHORTEST_GAP_ROW].max() < 0.5:  # a spot, not a gap
         return None
-    point, middle, blur, haze = _locate(lightness, gap)
-    return Floor(
-        near + step * point, near + step * middle, polarity * ground, polarity * skin, blur, haze
-    )
+    point, middle, width, blur, haze = _locate(lightness, gap)
+    shape = near + step * point, near + step * middle, abs(step) * width
+    return Floor(*shape, polarity * ground, polarity * skin, blur, haze)
 
 
 @compiled
@@ -109,8 +128,8 @@ def _flood(lightness: np.ndarray, seed_row: int, seed_col: int) -> np.ndarray:
 
 
 @compiled
-def _locate(lightness: np.ndarray, gap: np.ndarray) -> tuple[complex, complex, float, float]:
-    """A floor's point and middle, in pixels from the patch's centre, then its blur and haze."""
+def _locate(lightness: np.ndarray, gap: np.ndarray) -> tuple[complex, complex, float, float, float]:
+    """A floor's point, middle and width, in pixels from the patch's centre, its blur and haze."""
     tip = body = 0j
     tip_mass = body_mass = rim = slope = haze = 0.0
     for row in range(1, _ROWS - 1):
@@ -130,4 +149,6 @@ def _locate(lightness: np.ndarray, gap: np.ndarray) -> tuple[complex, complex, f
                 rim += share * (1.001 - share)
                 slope += share * (1.001 - share) * np.hypot(across, along) / 2
     point = tip / tip_mass + 1j * _TIP_HEIGHT * _STEPS
-    return point, complex(body.real / body_mass, point.imag), rim / slope / _STEPS, haze / gap.sum()
+    middle, height = complex(body.real / body_mass, point.imag), _BODY_HEIGHT * _STEPS
+    width = body_mass / height / np.exp(point.imag / height)
+    return point, middle, width, rim / slope / _STEPS, haze / gap.sum()

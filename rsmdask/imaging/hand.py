@@ -23,15 +23,50 @@ def grey_range(image: np.ndarray) -> tuple[float, float]:
     return darkest, max(lightest, darkest + 1)
 
 
-def views(image: np.ndarray) -> Iterator[np.ndarray]:
+def views(image: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
     """A float32 (row, col) image as it is, evenly lit, and without thin dark bands such as rings.
 
-    Each has greys from about 0 to 1.
+    Each comes twice, with a polarity: 1 takes the ground to be dark, and -1 light. The likelier
+    is first. Greys run from about 0 (ground) to 1 (skin).
     """
-    yield _stretched(image)
+    scenes = _scenes(image)
+    for treat in np.asarray, _evenly_lit, _without_bands:
+        for polarity, scene in scenes:
+            greys = _stretched(treat(scene))
+            yield (greys if polarity == 1 else 1 - greys), polarity
+
+
+def _scenes(image: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Both polarities, each with the image in which any flat fill is painted as its ground."""
+    rim, photo = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), image
+    scenes = [(1, image), (-1, image)]
+    if (fill := _flat_fill(image)) is not None and not fill.all():
+        rim, photo = image[ndimage.maximum_filter(fill, 3) & ~fill], image[~fill]
+        darkest, lightest = grey_range(image)
+        if image[0, 0] > photo.mean():
+            scenes[0] = 1, np.where(fill, darkest, image)
+        else:
+            scenes[1] = -1, np.where(fill, lightest, image)
+    return scenes if rim.mean() < photo.mean() else scenes[::-1]
+
+
+def _flat_fill(image: np.ndarray) -> np.ndarray | None:
+    """Where a turned or padded photo is filled out with one grey, which could pass for skin."""
+    corners = np.s_[:: len(image) - 1, :: image.shape[1] - 1]
+    tolerance = 0.01 * image.max()
+    if np.ptp(image[corners]) > tolerance:
+        return None
+    regions, _ = ndimage.label(abs(image - image[0, 0]) <= tolerance)
+    return ndimage.maximum_filter(np.isin(regions, regions[corners]), 3)  # with its blended edge
+
+
+def _evenly_lit(image: np.ndarray) -> np.ndarray:
     light = ndimage.uniform_filter(image, min(image.shape) * 2 // 3 | 1) + 1
-    yield _stretched(image * (light.mean() / light))
-    yield _stretched(ndimage.grey_closing(image, min(image.shape) // 24 | 1))
+    return image * (light.mean() / light)
+
+
+def _without_bands(image: np.ndarray) -> np.ndarray:
+    return ndimage.grey_closing(image, min(image.shape) // 24 | 1)
 
 
 def _stretched(image: np.ndarray) -> np.ndarray:

@@ -29,6 +29,8 @@ class Pair(NamedTuple):
     second: complex
     polarity: int
     """1 for a light hand on a dark ground, -1 for a dark hand on a light one."""
+    long_fingers: bool
+    """False if the frame or a sensor's window cuts them off."""
 
 
 def valley_pairs(image: np.ndarray, thorough: bool) -> Iterator[Pair]:
@@ -37,25 +39,22 @@ def valley_pairs(image: np.ndarray, thorough: bool) -> Iterator[Pair]:
     Each threshold votes for one pair. A good pair that is two votes ahead of all others is given
     at once; a doubtful one waits until every view has been tried.
     """
-    frame = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    polarities = (1, -1) if frame.mean() < image.mean() else (-1, 1)
     seconded: list[list[Pair]] = []
     given: set[Pair] = set()
-    for view in islice(views(image), None if thorough else 1):
-        for polarity in polarities:
-            groups: list[list[Pair]] = []
-            for pair in _votes(view if polarity == 1 else 1 - view, polarity):
-                group = next((group for group in groups if _agree(pair, group[0])), [])
-                rival = max((len(other) for other in groups if other is not group), default=0)
-                if not group:
-                    groups.append(group)
-                group.append(pair)
-                best = min(group, key=_misfit)
-                if len(group) >= rival + 2 and best.misfit < _GOOD_FIT:
-                    # If the best cannot be measured, later votes offer other places to start from.
-                    yield pair if best in given else best
-                    given.add(best)
-            seconded += [group for group in groups if len(group) > 1]
+    for greys, polarity in islice(views(image), None if thorough else 2):
+        groups: list[list[Pair]] = []
+        for pair in _votes(greys, polarity):
+            group = next((group for group in groups if _agree(pair, group[0])), [])
+            rival = max((len(other) for other in groups if other is not group), default=0)
+            if not group:
+                groups.append(group)
+            group.append(pair)
+            best = min(group, key=_misfit)
+            if len(group) >= rival + 2 and best.misfit < _GOOD_FIT:
+                # If the best cannot be measured, later votes offer other places to start from.
+                yield pair if best in given else best
+                given.add(best)
+        seconded += [group for group in groups if len(group) > 1]
     seconded.sort(key=lambda group: sum(pair.misfit - _WORST_FIT_CUT_OFF for pair in group))
     for group in seconded:
         yield from sorted(set(group) - given, key=_misfit)[:2]
@@ -77,7 +76,8 @@ def _best_pair(greys: np.ndarray, mask: np.ndarray, polarity: int) -> Pair | Non
         gaps = finger_gaps(greys, mask, outlines, centre, radius)
         for a, b in permutations(gaps, 2):
             if (misfit := _judge(mask, centre, radius, gaps, a, b)) is not None:
-                pairs.append(Pair(misfit, a.tip, b.tip, polarity))
+                long_fingers = _has_long_fingers(mask, (a.tip + b.tip) / 2, b.tip - a.tip)
+                pairs.append(Pair(misfit, a.tip, b.tip, polarity, long_fingers))
         if any(pair.misfit < _GOOD_FIT for pair in pairs):
             break
     # The shadow beside a peg can pass for a valley, but then the true pair encloses it.
@@ -114,9 +114,13 @@ def _judge(
     if stubby and (not fills_image or along(mask, fingers - span, fingers + span).any()):
         return None
 
+    if not (cut_off or stubby) and not _has_inner_fingers(mask, middle, span):
+        return None
+
     palm, width = (centre - middle) / span, abs(span) / radius - 1.1
     places = [(gap.tip - middle) / span for gap in gaps]
     middle_seen = any(abs(place.real) < 0.2 and -0.4 < place.imag < 0.1 for place in places)
+    off_centre = not cut_off and any(abs(place + 0.2j) < 0.35 for place in places)
     departures = (
         width / (0.25 if cut_off and width > 0 else 0.16),  # a sensor's window clips the disc too
         palm.real / 0.17,
@@ -124,7 +128,7 @@ def _judge(
         (a_lean + b_lean) / 0.38,
         (a_lean - b_lean + 0.1) / 0.45,
         min(abs(a.ground - b.ground) / 0.07, 2.5),  # both gaps show the same ground
-        0 if middle_seen else 1.8,  # a peg or two closed fingers may hide it
+        0 if middle_seen else 3 if off_centre else 1.8,  # a peg or closed fingers may hide it
         1.2 if stubby else 0,
     )
     misfit = sum(departure**2 for departure in departures)
@@ -146,6 +150,14 @@ def _has_palm(mask: np.ndarray, middle: complex, span: complex) -> bool:
             if not least <= along(mask, first, last).mean() <= most:
                 return False
     return True
+
+
+def _has_inner_fingers(mask: np.ndarray, middle: complex, span: complex) -> bool:
+    """Whether a finger rises from each half of the span. Beside the thumb's valley, none does."""
+    return all(
+        along(mask, middle - 0.6j * span, middle + (side - 0.35j) * span).mean() > 0.2
+        for side in (-0.55, 0.55)
+    )
 
 
 @compiled

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.imaging.floors import Floor, settled_floors
+from rsmdask.imaging.floors import Floor, middle_valley, settled_floors
 from rsmdask.imaging.hand import grey_range
 from rsmdask.imaging.pairs import valley_pairs
 from rsmdask.imaging.resample import block_means, read_grid
 
-# In spans, the distance between the outer valleys: the square's side, and how far its centre is
-# from the line through them.
-_SIDE, _DEPTH = 0.84, 0.56
+# In spans, about the distance between the outer valleys: the square's side, and how far its
+# centre is from the line through them.
+_SIDE, _DEPTH = 1.04, 0.58
+_CORE = 0.84  # the share of the side that must be plain skin
 _SEARCH_SIZES = (140, 340)  # pixels a side; the second look finds small hands and narrow gaps
 _SMALLEST_IMAGE, _SMALLEST_SIDE = 48, 24  # pixels
 _MOST_DOUBT, _MOST_DOUBT_AT_A_GLANCE = 28.0, 20.0
@@ -105,17 +106,23 @@ def _search_shrunk(image: np.ndarray, factor: int, thorough: bool) -> Iterator[R
         floors = settled_floors(image, first, second, pair.polarity)
         if floors is None or (roi := _square_below(*floors)).side < _SMALLEST_SIDE:
             continue
-        palm = read_grid(
-            small, (_centre(roi) - origin) / factor, _top_edge(roi) / factor / 20, 20, 20
-        )
-        if pair.misfit + _doubt(floors, palm, lightest - darkest) < most_doubt:
+        core = _CORE * _top_edge(roi) / factor
+        palm = read_grid(small, (_centre(roi) - origin) / factor, core / 20, 20, 20)
+        doubt = pair.misfit + _doubt(floors, palm, lightest - darkest)
+        if pair.long_fingers:  # or else a sensor's peg may stand in the middle valley
+            doubt += _arch_doubt(middle_valley(image, *floors, pair.polarity))
+        if doubt < most_doubt:
             yield roi
 
 
 def _square_below(a: Floor, b: Floor) -> Roi:
-    span = abs(b.middle - a.middle)
-    inwards = 1j * (b.point - a.point) / abs(b.point - a.point)
-    centre = (a.point + b.point) / 2 + _DEPTH * span * inwards
+    across = (b.point - a.point) / abs(b.point - a.point)
+    inwards, between = 1j * across, (a.point + b.point) / 2
+    # Measured a little towards the inner fingers, which stay put when the outer ones spread.
+    span = abs(b.middle - a.middle) - (a.width + b.width) / 8
+    # When the inner fingers lean or roll to one side of their valleys, the palm goes to the other.
+    lean = (a.middle + b.middle) / 2 + across * (a.width - b.width) / 4 - between
+    centre = between - lean / 2 + _DEPTH * span * inwards
     angle = -math.degrees(cmath.phase(inwards))
     valleys = (b.point.imag, b.point.real), (a.point.imag, a.point.real)
     return Roi((centre.imag, centre.real), angle, _SIDE * span, valleys)
@@ -127,7 +134,7 @@ def _doubt(floors: tuple[Floor, Floor], palm: np.ndarray, image_contrast: float)
     Creases and textures give outlines of any shape, but not clean gaps beside an even palm.
     """
     a, b = floors
-    contrast = min(abs(a.skin - a.ground), abs(b.skin - b.ground))
+    contrast = min(a.contrast, b.contrast)
     lightness = (2 * palm - a.ground - b.ground) / (a.skin - a.ground + b.skin - b.ground)
     roughness = (abs(palm[1:] - palm[:-1]).mean() + abs(palm[:, 1:] - palm[:, :-1]).mean()) / 2
     excesses = (
@@ -142,6 +149,17 @@ def _doubt(floors: tuple[Floor, Floor], palm: np.ndarray, image_contrast: float)
     return sum(max(float(excess), 0) ** 2 for excess in excesses)
 
 
+def _arch_doubt(middle: complex | None) -> float:
+    """The middle valley lies midway between the outer ones, and beyond the line through them.
+
+    It does not if one of those is the thumb's, or is only where two closed fingers part.
+    """
+    if middle is None:
+        return 8.0  # alone, not enough to refuse a hand
+    excesses = (middle.imag + 0.08) / 0.013, (abs(middle.real) - 0.07) / 0.04
+    return sum(max(excess, 0) ** 2 for excess in excesses)
+
+
 def _is_in_frame(roi: Roi, shape: tuple[int, ...]) -> bool:
-    slack, corners = 0.03 * roi.side, roi.corners
+    slack, corners = (1 - _CORE) / 2 * roi.side, roi.corners
     return bool((corners > -slack).all() and (corners < np.add(shape, slack)).all())

@@ -25,13 +25,14 @@ def draw_hand(
     peg=None,
     closed=None,
     gap_length=9.0,
+    pressed=0.0,
 ):
     """A uint8 hand, and the (row, col) of its two outer valleys.
 
     `span` is the valleys' distance in pixels and `angle` is as in `Roi`. The light falls by a
     factor of exp(slope) over three spans. `offset` moves the hand towards its fingers, in spans.
     `ring`, `sleeve` and `peg` are greys; `closed` is the number of a gap that is shut, and the
-    fingers touch beyond `gap_length` spans.
+    fingers touch beyond `gap_length` spans. The first gap opens `pressed` spans above its valley.
     """
     random = np.random.default_rng(seed)
     unit = cmath.rect(span, -np.radians(angle)) / 1j
@@ -56,7 +57,8 @@ def draw_hand(
     for number, (floor, lean) in enumerate(zip(floors, leans, strict=True)):
         if number != closed:
             radius = 0.02 + 0.04 * spread
-            gap = _wedge(z - floor + 1j * radius, lean, radius, 0.12 * spread)
+            rise = radius + pressed * (number == 0)
+            gap = _wedge(z - floor + 1j * rise, lean, radius, 0.12 * spread)
             outside = np.maximum(outside, -np.maximum(gap, abs(z - floor) - gap_length))
 
     lines = ndimage.gaussian_filter(random.normal(size=shape), span / 25)

@@ -50,7 +50,7 @@ def test_valleys_are_where_they_were_drawn(scene):
         span = np.linalg.norm(valleys[0] - valleys[1])
         assert np.abs(roi.valleys - valleys).max() < 0.03 * span
         assert abs((roi.angle - angle + 180) % 360 - 180) < 1
-        assert roi.side == pytest.approx(0.84 * span, rel=0.04)
+        assert roi.side == pytest.approx(1.01 * span, rel=0.04)
 
 
 def test_the_roi_follows_a_shift_of_a_fraction_of_a_pixel(hand):
@@ -59,6 +59,22 @@ def test_the_roi_follows_a_shift_of_a_fraction_of_a_pixel(hand):
         moved = find_roi(ndimage.shift(hand, shift, mode="nearest"))
         assert moved.centre == pytest.approx(roi.centre + shift, abs=0.15)
         assert moved.side == pytest.approx(roi.side, rel=0.004)
+
+
+@pytest.mark.parametrize("fill", [0, 128, 255])
+@pytest.mark.parametrize("scene", ["underexposed", "fingertips cut off", "light ground"])
+def test_the_fill_around_a_turned_photo_changes_nothing(scene, fill):
+    image, _ = draw_hand(0, **SCENES[scene])
+    turned = Image.fromarray(image).rotate(35, Image.Resampling.BICUBIC, True, fillcolor=fill)
+    roi, found = find_roi(image), find_roi(np.asarray(turned))
+    assert found.angle == pytest.approx(roi.angle + 35, abs=0.5)
+    assert found.side == pytest.approx(roi.side, rel=0.01)
+
+
+@pytest.mark.parametrize(("ground", "skin"), [(-50, 170), (300, 140)])
+def test_a_pure_black_or_white_ground_is_no_fill(ground, skin):
+    image, valleys = draw_hand(0, ground=ground, skin=skin)
+    assert np.abs(find_roi(image).valleys - valleys).max() < 2
 
 
 def test_a_mirrored_hand_gives_the_cut_upside_down(hand):
@@ -94,6 +110,7 @@ def not_hands():
         yield draw_hand(seed, angle=100 * seed, length=-0.17)[0]  # a fist
         yield draw_hand(seed, angle=100 * seed, closed=0)[0]  # an outer valley is hidden
         yield draw_hand(seed, angle=100 * seed, closed=2)[0]
+        yield draw_hand(seed, angle=100 * seed, pressed=0.35)[0]  # a valley only seems to show
 
 
 def test_what_is_not_an_open_hand_is_refused():

@@ -31,6 +31,11 @@ def test_turning_scaling_and_dimming_leave_the_roi_in_place(real_data, archive, 
     assert benchmark.invariance_errors(hands, copies=2).max() < 3
 
 
+def test_a_hand_with_an_outer_gap_painted_shut_is_refused(real_data):
+    hands = benchmark.read_images(real_data / benchmark.CONTACTLESS)[::4]
+    assert np.isnan(benchmark.shut_gap_errors(hands, (0.4,))).all()
+
+
 @pytest.mark.parametrize("archive", [benchmark.READY, benchmark.TONGJI])
 def test_ready_rois_are_not_hands(real_data, archive):
     rois = [benchmark.decode(file) for file in benchmark.read_files(real_data / archive)[::120]]
