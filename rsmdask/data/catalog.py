@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 import xarray as xr
 
-from rsmdask.data.dataset import GRAY
 from rsmdask.data.files import Skipped
 from rsmdask.errors import InputError
+from rsmdask.labels import GRAY
 
 SPECTRAL_BANDS = ("Red", "Green", "Blue", "NIR")
 
@@ -54,8 +54,8 @@ class Catalog(NamedTuple):
 
 
 def natural_key(text: str) -> tuple[str | int, ...]:
-    """Sorts 2 before 10, and ignores padding."""
-    parts = _NUMBER.split(text)
+    """Sorts 2 before 10, and ignores padding and case."""
+    parts = _NUMBER.split(text.casefold())
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 

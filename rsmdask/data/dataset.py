@@ -13,10 +13,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from rsmdask.errors import InputError
+from rsmdask.labels import band_names, checked_labels, session_numbers
 from rsmdask.storage.datasets import IMAGE_DIMS, read_dataset
 from rsmdask.storage.location import PathLike
-
-GRAY = "gray"
 
 
 def open_dataset(path: PathLike) -> xr.Dataset:
@@ -57,12 +56,12 @@ def from_arrays(
         images = images[:, np.newaxis]
     count = len(images)
     coords = {
-        "band": _band_names(bands, images.shape[1]),
-        "palm": ("sample", _labels("palms", palms, count)),
-        "session": ("sample", _session_numbers(sessions, count)),
+        "band": band_names(bands, images.shape[1]),
+        "palm": ("sample", checked_labels("palms", palms, count)),
+        "session": ("sample", session_numbers(sessions, count)),
     }
     if persons is not None:
-        coords["person"] = ("sample", _labels("persons", persons, count))
+        coords["person"] = ("sample", checked_labels("persons", persons, count))
     return xr.Dataset({"image": (IMAGE_DIMS, images)}, coords)
 
 
@@ -137,39 +136,3 @@ def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:
             "Fill them, or leave the sample out."
         )
     return images
-
-
-def _labels(name: str, given: ArrayLike | None, count: int) -> np.ndarray:
-    # As objects, because NumPy would turn a NaN among texts into the text "nan".
-    labels = np.asarray(given, dtype=object)
-    if labels.shape != (count,):
-        raise InputError(
-            f"There are {count} samples, but {name} has shape {labels.shape}. "
-            "Give one label for each sample."
-        )
-    values = labels.tolist()
-    for sample, label in enumerate(values):
-        is_text = isinstance(label, str | bytes)
-        is_number = isinstance(label, int | float | np.number | np.bool_)
-        if not (label.strip() if is_text else is_number and label == label):
-            raise InputError(f"Sample {sample} has {label!r} in {name}. Label every sample.")
-        if is_text != isinstance(values[0], str | bytes):
-            raise InputError(f"{name} mixes text and numbers. Use one or the other.")
-    typed = np.asarray(given)
-    return np.array(values) if typed.dtype.kind in "OT" else typed
-
-
-def _session_numbers(sessions: ArrayLike | None, count: int) -> np.ndarray:
-    if sessions is None:
-        return np.ones(count, np.int64)
-    numbers = _labels("sessions", sessions, count)
-    if numbers.dtype.kind not in "biuf" or np.isinf(numbers).any() or (numbers % 1).any():
-        raise InputError("sessions must be whole numbers. Number them in capture order: 1, 2, ...")
-    return numbers if numbers.dtype.kind in "iu" else numbers.astype(np.int64)
-
-
-def _band_names(bands: Sequence[str] | None, count: int) -> np.ndarray:
-    names = np.atleast_1d(np.asarray(GRAY if bands is None else bands)).astype(str)
-    if names.shape != (count,) or len(set(names)) != count:
-        raise InputError(f"The images have {count} bands. Give bands= as many different names.")
-    return names

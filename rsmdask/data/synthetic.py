@@ -10,8 +10,9 @@ import xarray as xr
 
 from rsmdask.data.anatomy import grow_palm
 from rsmdask.data.camera import BANDS, photograph, plan_shots
-from rsmdask.data.dataset import GRAY, open_dataset
+from rsmdask.data.dataset import open_dataset
 from rsmdask.errors import InputError
+from rsmdask.labels import GRAY
 from rsmdask.runtime.execution import parallel_map
 from rsmdask.runtime.graph import digest
 from rsmdask.storage.datasets import IMAGE_DIMS, ImageChunks, draft_dataset

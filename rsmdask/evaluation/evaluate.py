@@ -21,6 +21,7 @@ from rsmdask.evaluation.study import (
     Study,
     Trial,
     probes_among,
+    single_value,
     usable_in_all,
     warn_of_leaks,
 )
@@ -72,8 +73,10 @@ def evaluate(
     ('method', 'band', 'train', 'repeat', 'sample')
     """
     study = Study.of(train, repeats, seed, protocol, drop_short)
-    options |= {"N": N, "m": m, "L": L, "size": size, "equalize": equalize}
-    recipes = load_recipes([methods] if isinstance(methods, str | Method) else methods, options)
+    options |= {"N": single_value("N", N), "m": single_value("m", m), "L": single_value("L", L)}
+    options |= {"size": size, "equalize": equalize}
+    several = isinstance(methods, Iterable) and not isinstance(methods, str)
+    recipes = load_recipes(list(methods) if several else [methods], options)  # type: ignore[arg-type, list-item]
     bands = bands_of(dataset, band)
     teachers = _teachers(bands, fit_on, study)
     groups = [bands] if fuse else [[one] for one in bands]
@@ -97,13 +100,13 @@ def evaluate(
         picture=lambda: live.evaluation_picture(table.accuracy()),
     )
     check_images(job, list(dict.fromkeys([*bands, *teachers.values()])))
-    _check_leaks({trial for run in runs.values() for trial in run.trials})
+    leaks = _check_leaks({trial for run in runs.values() for trial in run.trials})
 
     parameters = {"methods": list(recipes), "band": [one.name for one in bands], **options}
     parameters |= {"tune": tune, "fuse": fuse, "keep_scores": keep_scores}
     if fit_on is not None:
         parameters["fit_on"] = study.attrs(list(teachers.values()), {})["data_hash"]
-    attrs = study.attrs(bands, parameters) | identity("evaluation")
+    attrs = study.attrs(bands, parameters) | leaks | identity("evaluation")
     failures = [len(bands[0].labels.palms) - len(usable_in_all(group)) for group in groups]
 
     def result() -> xr.Dataset:
@@ -189,13 +192,13 @@ def _tuners(runs: Iterable[Run], study: Study) -> dict[tuple[str, Trial], tuning
     return {key: tuning.Tuner(recipe, key[1], Draw(study.seed)) for key, recipe in wanted.items()}
 
 
-def _check_leaks(trials: set[Trial]) -> None:
+def _check_leaks(trials: set[Trial]) -> dict[str, int]:
     for trial in trials:
         if trial.teacher is not trial.band and (
             shared := probes_among(trial, trial.teacher, trial.split.training)
         ):
             raise InputError(f"fit_on holds {shared} of the probes. Fit on other images.")
-    warn_of_leaks(trials)
+    return warn_of_leaks(trials)
 
 
 def _identify(

@@ -12,6 +12,7 @@ from rsmdask.errors import InputError
 from rsmdask.evaluation.protocols import Labels
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.imaging.pixels import checked_images
+from rsmdask.labels import band_names, checked_labels, session_numbers, texts
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph, digest
 
@@ -36,6 +37,7 @@ class Band:
     chunks: list[Any]  # arrays, or references into ``tasks``
     tasks: dict[Any, Any]
     is_synthetic: bool
+    is_unverified: bool  # a store of ours, read by plain xarray
     digests: np.ndarray = field(init=False)  # (sample, byte), set by `check_images`
 
     def content(self, samples: np.ndarray) -> str:
@@ -80,29 +82,43 @@ class Band:
 
 
 def bands_of(dataset: "xr.Dataset", wanted: str | Sequence[str] | None = None) -> list[Band]:
-    """The ``wanted`` bands, or all, of a data set that may have been sliced with xarray."""
+    """The ``wanted`` bands, or all, of a data set that may have been changed with xarray."""
     if "image" not in getattr(dataset, "data_vars", ()) or "palm" not in dataset.variables:
         raise InputError("Expected a data set, from rsmdask.open_dataset or rsmdask.from_arrays.")
-    if not dataset.sizes.get("sample") or "sample" not in dataset.palm.dims:
+    if set(dataset.image.dims) - {"band"} != {"sample", "row", "col"}:
+        raise InputError(
+            f"The images have the dimensions {', '.join(map(str, dataset.image.dims))}. "
+            "They need sample, row and col, and may have band."
+        )
+    if not dataset.sizes["sample"]:
         raise InputError("The data set has no samples to split.")
-    if "band" not in dataset.image.dims:
-        dataset = dataset.assign(image=dataset.image.expand_dims("band"))
-        dataset = dataset.assign_coords(band=np.atleast_1d(dataset.coords.get("band", "gray")))
-    present = [str(name) for name in dataset.band.values]
-    names = present if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+
+    image = dataset.image
+    named = image.band.values if "band" in (*image.dims, *image.coords) else None
+    present = band_names(named, image.sizes.get("band", 1)).tolist()
+    names = present if wanted is None else texts(wanted).tolist()
     for name in names or [""]:
         if name not in present:
             raise InputError(f"There is no band {name!r}. The data set has {', '.join(present)}.")
-
-    def per_sample(name: str, default: np.ndarray) -> np.ndarray:
-        found = dataset[name].values if name in dataset.variables else default
-        return np.broadcast_to(np.array(found.tolist()), dataset.palm.shape)
-
-    palms = per_sample("palm", np.empty(0))
-    labels = Labels.of(palms, per_sample("session", np.ones(1)), per_sample("person", palms))
+    labels = _labels_of(dataset)
+    if "band" not in image.dims:
+        return [_band(dataset, present[0], labels)]
     return [
         _band(dataset.isel(band=present.index(name)), name, labels) for name in dict.fromkeys(names)
     ]
+
+
+def _labels_of(dataset: "xr.Dataset") -> Labels:
+    count = dataset.sizes["sample"]
+    given = {
+        name: dataset[name].values if dataset[name].ndim else np.full(count, dataset[name].values)
+        for name in dataset.variables.keys() & {"palm", "session", "person"}
+    }
+    palms = np.array(checked_labels("palm", given["palm"], count).tolist())
+    if palms.dtype.kind in "uO":  # too large for int64, which also has room for "no palm"
+        palms = palms.astype(str)
+    persons = checked_labels("person", given["person"], count) if "person" in given else palms
+    return Labels.of(palms, session_numbers(given.get("session"), count), persons)
 
 
 def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
@@ -111,7 +127,8 @@ def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
     length = max(1, min(_MOST_CHUNK_SAMPLES, _CHUNK_BYTES // blank.nbytes))
     usable = np.arange(len(images))
     if "failure" in dataset.variables:
-        usable = usable[dataset.failure.values == ""]
+        failed = dataset.failure.transpose("sample", ...).values != ""
+        usable = usable[~failed.reshape(len(images), -1).any(axis=1)]
     if not len(usable):
         raise InputError(f"The band {name} has no usable image.")
 
@@ -122,9 +139,8 @@ def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
     else:
         delayed = images.rechunk((length, -1, -1)).to_delayed().ravel()
         chunks, tasks = [TaskRef(chunk.key) for chunk in delayed], dict(delayed[0].dask)
-    return Band(
-        name, labels, usable, blank, starts, chunks, tasks, bool(dataset.attrs.get("synthetic"))
-    )
+    is_synthetic, is_unverified = bool(dataset.attrs.get("synthetic")), "checksums" in dataset.attrs
+    return Band(name, labels, usable, blank, starts, chunks, tasks, is_synthetic, is_unverified)
 
 
 def check_images(job: Job, bands: Sequence[Band]) -> None:
@@ -138,6 +154,12 @@ def check_images(job: Job, bands: Sequence[Band]) -> None:
     results = iter(job.compute(graph, "Check images", tasks))
     for band in bands:
         band.digests = np.concatenate([next(results) for _ in band.chunks])
+        is_blank = (band.digests[band.usable] == _digests(band.blank, 0)).all(axis=1)
+        if band.is_unverified and is_blank.any():
+            raise InputError(
+                f"Sample {band.usable[is_blank][0]} is all zeros, as xarray reads a chunk that is "
+                "missing or that a worker cannot see. Open the store with rsmdask.open_dataset."
+            )
 
 
 def _digests(images: np.ndarray, start: int) -> np.ndarray:

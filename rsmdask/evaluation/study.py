@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def whole_number(name: str, value: Any, least: int = 1, most: int = 2**63 - 1) -> int:
+    value = _from_array(value)
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
     if value > most:
@@ -37,11 +38,22 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**63 - 1) -
 
 def grid_values(name: str, values: int | Iterable[int]) -> list[int]:
     """One or several whole numbers, in rising order."""
+    values = _from_array(values)
     many = isinstance(values, Iterable) and not isinstance(values, str)
     listed = list(islice(values, MOST_VALUES + 1)) if many else [values]  # type: ignore[arg-type]
     if not 0 < len(listed) <= MOST_VALUES:
         raise InputError(f"{name} needs from 1 to {MOST_VALUES:,} values.")
     return sorted({whole_number(name, value) for value in listed})
+
+
+def single_value(name: str, values: int | Iterable[int] | None) -> int | None:
+    """The same, where a grid of one is as good as its number."""
+    if values is None:
+        return None
+    first, *others = grid_values(name, values)
+    if others:
+        raise InputError(f"{name} must be a whole number, not several. Use sweep to try several.")
+    return first
 
 
 def make_recipes(methods: Sequence[str | Method], options: Mapping[str, Any]) -> dict[str, Recipe]:
@@ -143,7 +155,7 @@ class Study:
 
     @classmethod
     def of(cls, train: Any, repeats: Any, seed: Any, protocol: Any, drop_short: bool) -> "Study":
-        if protocol not in protocols.PROTOCOLS:
+        if str(protocol) not in protocols.PROTOCOLS:
             known = ", ".join(protocols.PROTOCOLS)
             raise InputError(f"There is no protocol {protocol!r}. Choose from {known}.")
         repeats = whole_number("repeats", repeats, most=MOST_REPEATS)
@@ -198,9 +210,11 @@ def probes_among(trial: Trial, band: Band, samples: np.ndarray) -> int:
     )
 
 
-def warn_of_leaks(trials: Iterable[Trial]) -> None:
+def warn_of_leaks(trials: Iterable[Trial]) -> dict[str, int]:
+    """Also gives the attribute by which the result, and every report of it, says so."""
     if copies := max(probes_among(trial, trial.band, trial.split.gallery) for trial in set(trials)):
         logger.warning(f"{copies} probes are copies of enrolled images, which flatters accuracy.")
+    return {"copied_probes": copies}
 
 
 def even_blocks(whole: range, count: int) -> list[range]:
@@ -214,6 +228,11 @@ def _adapt(recipe: Recipe, images: np.ndarray, seed: int) -> Recipe:
 
 def _itself(value: Any) -> Any:
     return value
+
+
+def _from_array(value: Any) -> Any:
+    """NumPy's and xarray's numbers, such as a result's coordinates, as Python's."""
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
 def _plain(value: Any) -> Any:

@@ -106,11 +106,11 @@ class Sweep:
 
         self.job = Job(f"Sweep of {label}")
         check_images(self.job, self.bands)
-        warn_of_leaks(trial for repeats in trials for trial in repeats)
+        leaks = warn_of_leaks(trial for repeats in trials for trial in repeats)
         self.attrs = study.attrs(
             self.bands, {"method": label, "band": names, **self.grid, **options}
         )
-        self.attrs |= {"method": label}
+        self.attrs |= {"method": label} | leaks
         self._lay_out_passes(trials)
         self.job.picture = lambda: live.sweep_picture(self.result().accuracy)
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rsmdask.errors import InputError
 from rsmdask.imaging.pixels import checked_images
+from rsmdask.labels import checked_labels
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.scatter import Basis
 from rsmdask.methods.rsm.search import final_tally, largest_batch, search
@@ -66,6 +67,7 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"{len(images)} images need as many palms, not shape {palms.shape}.")
         if not len(images):
             raise InputError("There are no images to learn from.")
+        checked_labels("palms", y, len(images))
         if palms.dtype.kind == "f":
             check_classification_targets(palms)
         seed = self.random_state

@@ -3,6 +3,7 @@
 import dataclasses
 import pkgutil
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from rsmdask.errors import InputError
@@ -59,13 +60,18 @@ def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
         methods[label] = method
     if not methods:
         raise InputError("No method is given.")
+    for (label, method), option in product(methods.items(), sorted(unused)):
+        if option in _GENERAL_OPTIONS and getattr(method, option, given[option]) != given[option]:
+            raise InputError(f"{label} is given as an object, so set its {option} on the object.")
     if unused := unused - _GENERAL_OPTIONS:
         raise InputError(f"None of {', '.join(methods)} takes the option {min(unused)}.")
     return methods
 
 
 def _find(name: object) -> type[Method]:
-    if name in BUILT_IN:
+    if isinstance(name, type):
+        raise InputError(f"{name.__name__} is a class. Give an object of it: {name.__name__}().")
+    if str(name) in BUILT_IN:
         return pkgutil.resolve_name(f"rsmdask.methods.{BUILT_IN[str(name)]}")
     if not isinstance(name, str) or ":" not in name:
         raise InputError(f"There is no method {name!r}. Choose from {', '.join(BUILT_IN)}.")

@@ -13,7 +13,8 @@ _FLAGS = {"N": "-N", "m": "-m", "L": "-L", "methods": "--method"}
 # Options of single methods, other than these, are set only from Python.
 _ON_THE_COMMAND_LINE = {
     *("method", "methods", "N", "m", "L", "train", "repeats", "seed", "band", "size", "equalize"),
-    *("protocol", "drop_short", "tune", "fuse", "fit_on", "keep_scores", "lbp_radius", "filters"),
+    *("protocol", "drop_short", "tune", "fuse", "fit_on", "keep_scores"),
+    *("lbp_radius", "filters", "grid"),
 }
 
 

@@ -32,6 +32,7 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
         "failures": dict(
             zip(result.band.values.tolist(), result.failures.values.tolist(), strict=True)
         ),
+        "copied_probes": int(result.attrs.get("copied_probes", 0)),
         "parameters": reading.parameters_of(result),
         "data_hash": result.attrs["data_hash"],
         "version": result.attrs["rsmdask_version"],

@@ -75,6 +75,8 @@ def notes(summary: Summary) -> list[str]:
         )
     if failed := [f"{n:,} in {band}" for band, n in summary["failures"].items() if n]:
         lines.append(f"Failures to acquire, left out of these figures: {', '.join(failed)}.")
+    if copies := summary["copied_probes"]:
+        lines.append(f"Probes that copy enrolled images, which flatters accuracy: {copies:,}.")
     if summary["unfinished"]:
         lines.append(
             f"Unfinished: {summary['unfinished']:,} of {plural(summary['cells'], 'cell')}. "

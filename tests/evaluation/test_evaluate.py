@@ -5,6 +5,7 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import InputError, RSMClassifier
+from rsmdask.methods.rsm.method import RSM
 from tests.samples import first_split, noisy_dataset, noisy_palms, places
 
 DATASET = noisy_dataset(palms=50, samples=6)
@@ -99,6 +100,8 @@ def test_failed_images_are_left_out_and_counted():
         ({"tune": True, "methods": ["pca"]}, "none of pca has"),
         ({"methods": ["rsm", "rsm"]}, "given twice"),
         ({"methods": []}, "No method"),
+        ({"methods": RSM(), "N": 4}, "set its N on the object"),
+        ({"methods": RSM}, "is a class"),
         ({"N": [2, 4]}, "N must be a whole number"),
     ],
 )

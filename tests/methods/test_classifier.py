@@ -64,6 +64,8 @@ def test_the_pixels_type_changes_no_vote(dtype):
         ({"N": 2.5}, IMAGES, PALMS, "N must be a whole number"),
         ({}, IMAGES[:, 0], PALMS, r"shape \(sample, row, col\)"),
         ({}, IMAGES, PALMS[1:], "as many palms"),
+        ({}, IMAGES[:3], ["a", np.nan, "b"], "Sample 1 has nan"),
+        ({}, IMAGES[:3], [1, "1", 2], "mixes text and numbers"),
         ({}, IMAGES[:0], PALMS[:0], "no images"),
         (
             {},
