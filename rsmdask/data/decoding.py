@@ -15,6 +15,7 @@ IMAGE_SUFFIXES = (
     *(".pgm", ".ppm", ".pnm", ".gif", ".webp"),
 )
 MOST_PIXELS = 64_000_000
+FAINTEST_DEEP_PEAK = 1 << 12  # below it, a 16-bit file holds a sensor's 12 bits or fewer
 
 # Pillow has other formats, and some of them run outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "GIF", "WEBP")
@@ -22,6 +23,7 @@ _EIGHT_TO_SIXTEEN_BITS = 257
 _GREY_JPEG_FRAME = bytes.fromhex("ffc0 000b 08")
 _GREY_JPEG_SCAN = bytes.fromhex("ffda 0008 01 0100 003f00")
 _MOST_HEADER_BYTES = 2048
+_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # a TIFF tag and its value
 
 
 def decode_image(content: bytes, name: str) -> np.ndarray:
@@ -32,6 +34,8 @@ def decode_image(content: bytes, name: str) -> np.ndarray:
             return np.asarray(Image.frombytes("L", size, content[offset:], codec, options))
         image = _open(content)
         pages = image.n_frames if image.format == "TIFF" else 1  # type: ignore[attr-defined]
+        is_deep = image.format != "BMP" and ";16" in str(image.tile)
+        is_negative = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == _WHITE_IS_ZERO
         ImageOps.exif_transpose(image, in_place=True)
         image.info.pop("transparency", None)
         is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
@@ -49,6 +53,13 @@ def decode_image(content: bytes, name: str) -> np.ndarray:
         ) from error
     if pages > 1:
         raise InputError(f"{name} has {pages} pages. Save each image as a file of its own.")
+    if is_deep and pixels.dtype == np.uint8 and pixels.max() < FAINTEST_DEEP_PEAK >> 8:
+        raise InputError(
+            f"{name} is in 16-bit colour, and the upper 8 bits, which are all that is read, are "
+            "nearly black. Save it as 16-bit grey."
+        )
+    if is_negative and pixels.dtype.itemsize == 2:  # Pillow turns only 8 bits the right way up
+        pixels = ~pixels
     return pixels if pixels.dtype == np.uint8 else _least_depth(pixels, name)
 
 

@@ -25,6 +25,7 @@ Skipped = dict[str, list[str]]
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
+_MARKED_UTF8 = 0x800
 _SYSTEM_FILE = re.compile(r"(?:^|/)(?:\.|__MACOSX/|@eaDir/|Thumbs\.db$|desktop\.ini$)", re.I)
 
 
@@ -138,7 +139,9 @@ def _zip_files(path: Path) -> Iterator[ImageFile]:
         )
     seen = set()
     for member in members:
-        name = member.filename.replace("\\", "/").removeprefix("./").replace("/./", "/")
+        name = member.orig_filename.replace("\\", "/").removeprefix("./").replace("/./", "/")
+        if not member.flag_bits & _MARKED_UTF8:  # macOS and Linux write UTF-8 without saying so
+            name = name.encode("cp437").decode(errors="backslashreplace")
         if name.endswith("/"):
             continue
         if name.lower().endswith(IMAGE_SUFFIXES):

@@ -12,6 +12,7 @@ import xarray as xr
 from rsmdask.data import hands
 from rsmdask.data.catalog import Sample, arrange, natural_key, spread
 from rsmdask.data.dataset import open_dataset
+from rsmdask.data.decoding import FAINTEST_DEEP_PEAK
 from rsmdask.data.files import Skipped, close_archive
 from rsmdask.data.loading import Loader, Run, Seen
 from rsmdask.data.sources import read_source
@@ -157,6 +158,7 @@ def _store(
         usable = [image for row in seen for image in row if not image.failure]
         if usable and (actual := _common_form(usable)) != form:
             return actual
+        _check_one_scale(seen, labels)
         if preview is not None:
             _draw_preview(samples, seen, preview)
         duplicates = _duplicates(seen, labels)
@@ -170,6 +172,19 @@ def _store(
         resized = sum(image.shape != form.shape for image in usable)
         draft.publish(labels.assign_attrs(resized=resized), checksums)
     return None
+
+
+def _check_one_scale(seen: list[list[Seen]], labels: xr.Dataset) -> None:
+    """8 bits are stretched to 16, which suits only 16-bit images that use their whole range."""
+    peaks = np.array([[image.peak for image in row] for row in seen])
+    is_deep = np.array([[image.dtype == np.uint16 for image in row] for row in seen])
+    for band, files in enumerate(labels["file"].values.T):
+        deep, shallow = (np.where(some, peaks, 0)[:, band] for some in (is_deep, ~is_deep))
+        if shallow.any() and 0 < deep.max() < FAINTEST_DEEP_PEAK:
+            raise InputError(
+                f"{files[shallow.argmax()]} has 8 bits, and {files[deep.argmax()]} has 16 but no "
+                f"pixel above {deep.max()}, so their scales differ. Save them all in one way."
+            )
 
 
 def _duplicates(seen: list[list[Seen]], labels: xr.Dataset) -> dict[tuple[int, int], str]:

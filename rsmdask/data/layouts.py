@@ -170,7 +170,10 @@ def _stem(file: ImageFile) -> str:
 
 def _check_one_palm(folder: str, images: list[ImageFile]) -> None:
     if _NOT_A_PALM.fullmatch(folder):
-        raise InputError(f"The folder {folder!r} does not look like one palm. {_CURE}")
+        raise InputError(
+            f"The folder {folder!r} does not look like one palm. If it is, add --pattern "
+            f"'{{palm}}/*'.\n{_CURE}"
+        )
     names = " ".join(map(_stem, images))
     words = set(re.findall(r"[a-z]+", names.lower()))
     for kind, marks in _MARKS.items():

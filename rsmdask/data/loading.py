@@ -19,6 +19,7 @@ class Seen(NamedTuple):
     shape: tuple[int, ...] = ()
     dtype: np.dtype = np.dtype(np.uint8)
     digest: bytes = b""
+    peak: int = 0  # its brightest pixel, in a data set of 16 bits
 
 
 class Run(NamedTuple):
@@ -59,7 +60,7 @@ class Loader:
         if image.size > 1.5 * out.size and not self.keep_whole and is_whole_hand(image):
             refuse_whole_hand(picture.name)
         out[:] = conform(image, out.shape, out.dtype)
-        return Seen("", image.shape, image.dtype, _digest(out))
+        return Seen("", image.shape, image.dtype, _digest(out), _peak(out))
 
 
 def _cut(sample: Sample, out: np.ndarray) -> list[Seen]:
@@ -69,8 +70,12 @@ def _cut(sample: Sample, out: np.ndarray) -> list[Seen]:
     seen = [Seen(failure) if picture else _MISSING for picture in sample]
     for band, roi in rois.items():
         out[band] = conform(roi, roi.shape, out.dtype)
-        seen[band] = Seen("", roi.shape, roi.dtype, _digest(hands[band]))
+        seen[band] = Seen("", roi.shape, roi.dtype, _digest(hands[band]), _peak(out[band]))
     return seen
+
+
+def _peak(image: np.ndarray) -> int:
+    return int(image.max()) if image.dtype == np.uint16 else 0
 
 
 def _digest(image: np.ndarray) -> bytes:

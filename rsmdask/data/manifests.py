@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from rsmdask.data.catalog import Catalog, Entry
@@ -19,10 +20,11 @@ MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", "")
 _Row = tuple[int, dict[str, str]]
 
 _COLUMNS = {name: name for name in ("path", *Entry._fields[1:])}
-_COLUMNS |= {"file": "path", "filename": "path", "label": "palm"}
+_COLUMNS |= dict.fromkeys(("file", "filename", "filepath", "image"), "path") | {"label": "palm"}
 _SUFFIX = "(?:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + r")\b"
 _MENTIONS_IMAGE = re.compile(_SUFFIX, re.IGNORECASE)
 _LISTED = re.compile(rf'"?(.+{_SUFFIX})"?[\s,;]+"?([^\s,;"]+)"?[\s,;]*', re.IGNORECASE)
+_MOST_TITLE_LINES = 200
 _HANDS = ("l", "r", "left", "right")
 
 
@@ -60,16 +62,12 @@ def _lines(path: Path) -> list[str]:
 
 def _find_header(lines: list[str]) -> tuple[int, str] | None:
     """The index and the delimiter of the line that names the columns, below any title."""
-    for index, line in enumerate(lines):
-        for delimiter in ",;\t|":
-            names = {
-                _COLUMNS.get(cell.strip().strip('"').lower()) for cell in line.split(delimiter)
-            }
-            if "path" in names and delimiter in line:
-                return index, delimiter
-        if _MENTIONS_IMAGE.search(line):
-            break
-    return None
+    found = []
+    for (index, line), delimiter in product(enumerate(lines[:_MOST_TITLE_LINES]), ",;\t|"):
+        names = {_COLUMNS.get(cell.strip().strip('"').lower()) for cell in line.split(delimiter)}
+        if "path" in names and delimiter in line and not _MENTIONS_IMAGE.search(line):
+            found.append((-len(names - {None}), index, delimiter))  # a title may say "File" too
+    return min(found)[1:] if found else None
 
 
 def _table_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -16,6 +17,12 @@ CLEAN = Image.fromarray(GREY)
 def saved(image, kind, **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def tiff(pixels, photometric):
+    file = io.BytesIO()
+    tifffile.imwrite(file, pixels, photometric=photometric)
     return file.getvalue()
 
 
@@ -46,6 +53,9 @@ SAME_PIXELS = {
     "16-bit PNG": saved(Image.fromarray(WIDE * 257), "PNG"),
     "shifted 16-bit TIFF": saved(Image.fromarray(WIDE << 8), "TIFF"),
     "big-endian TIFF": saved(Image.fromarray((WIDE << 8).astype(">u2")), "TIFF"),
+    "TIFF whose zero is white": tiff(~GREY, "miniswhite"),
+    "16-bit TIFF whose zero is white": tiff(~(WIDE * 257), "miniswhite"),
+    "16-bit RGB": tiff(np.dstack([WIDE * 257] * 3), "rgb"),
     "turned PNG": saved(TURNED, "PNG", exif=orientation(6)),
     "turned TIFF": saved(TURNED, "TIFF", exif=orientation(6)),
 }
@@ -99,6 +109,11 @@ def test_an_oversized_image_is_refused_by_its_header(side):
     content[18:26] = side.to_bytes(4, "little") * 2
     with pytest.raises(InputError, match="64 megapixels"):
         decode_image(bytes(content), "a")
+
+
+def test_colour_whose_bits_would_be_lost_is_refused():
+    with pytest.raises(InputError, match="16-bit colour"):
+        decode_image(tiff(np.dstack([WIDE * 16] * 3), "rgb"), "a")
 
 
 def test_pages_and_nan_are_refused():

@@ -48,6 +48,27 @@ def test_one_deep_image_deepens_the_data_set(source):
     np.testing.assert_array_equal(dataset.image[0, 0], source.images[NAMES[0]] * np.uint16(257))
 
 
+@pytest.mark.parametrize("gain", [1, 16])
+def test_8_bits_do_not_mix_with_16_that_leave_their_range_unused(source, gain):
+    dim = np.arange(256, dtype=np.uint16).reshape(16, 16) * gain
+    source.add(*NAMES).add(NAMES[-1], pixels=dim).refuses("scales differ")
+    for index, name in enumerate(NAMES):
+        source.add(name, pixels=np.roll(dim, index))
+    source.add(NAMES[0], pixels=0 * dim)  # a black frame has no scale
+    np.testing.assert_array_equal(source.ingest().image[1, 0], np.roll(dim, 1), strict=True)
+
+
+def test_a_zip_that_does_not_say_that_its_names_are_utf8(source):
+    archive = source.add("a/1.png", "######/1.png").zipped()
+    archive.write_bytes(archive.read_bytes().replace(b"######", "手掌".encode()))
+    assert source.ingest(archive).palm.values.tolist() == ["a", "手掌"]
+
+
+def test_case_does_not_order_a_palms_files(source):
+    source.add("a/img_1.png", "a/IMG_2.png", "a/img_3.png", "b/1.png")
+    assert source.ingest().file.values.ravel().tolist() == list(source.images)
+
+
 def test_the_same_image_twice(source):
     source.add(*NAMES)
     source.add("2/3.png", pixels=source.images["2/1.png"].astype(np.uint16) * 257)

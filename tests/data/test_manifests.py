@@ -18,6 +18,8 @@ FORMS = {
     "header case and spaces": CSV.replace("path,palm", '"Path", PALM ').replace(",0", " , 0"),
     "blank rows": CSV.replace("\n", "\n\n,\n"),
     "title": "Palms of 2024, final\n\n" + CSV,
+    "a title that speaks of files": "File,from scan.png\n" + CSV,
+    "image for path": "palm,image\n007,x/b 1.png\n007,x/a.png\nNA,x/掌.png\n",
     "backslashes": CSV.replace("/", "\\"),
     "other columns": CSV.replace("\n", ",notes\n"),
     "an empty column": CSV.replace("palm", "palm,session"),
@@ -36,6 +38,11 @@ def test_ordinary_manifests(source, form):
     found = labels(source.add(*NAMES), FORMS[form])
     assert found.palm.values.tolist() == ["007", "007", "NA"]
     assert found.file.values.ravel().tolist() == NAMES
+
+
+def test_a_second_column_is_not_taken_for_the_palm_against_its_header(source):
+    with pytest.raises(InputError, match="needs path and palm"):
+        labels(source.add(*NAMES), CSV.replace("path,palm", "image,session"))
 
 
 def test_accents_are_one_label_however_they_are_encoded(source):
