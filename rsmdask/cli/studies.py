@@ -214,7 +214,7 @@ def _resumable(out: str) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         print(
-            f"Stopped. Finished work is kept in {out}: run the same command to resume.",
+            f"Stopped. Any finished work is kept in {out}: run the same command to resume.",
             file=sys.stderr,
         )
         raise

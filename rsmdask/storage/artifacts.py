@@ -1,10 +1,25 @@
 """Single files that rsmdask makes for people: figures, contact sheets and pages."""
 
+import tempfile
+from pathlib import Path
+
 from rsmdask.errors import InputError
 from rsmdask.marker import MARKER
-from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.location import Location, PathLike, private_name
 
 _HEAD = 4096
+
+
+def check_permission(output: Location) -> None:
+    """Refuse, before long work, a file or a store on a disk where nothing can be written."""
+    if not output.is_local:
+        return
+    path = Path(output.url)
+    try:
+        folder = path if path.is_dir() else next(filter(Path.exists, path.parents))
+        tempfile.TemporaryFile(prefix=private_name(), dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}. Use another path.") from error
 
 
 def check_artifact(path: PathLike) -> None:
@@ -12,6 +27,7 @@ def check_artifact(path: PathLike) -> None:
     file = Location.of(path)
     if file.exists() and MARKER.encode() not in (file.read() or b"")[:_HEAD]:
         raise InputError(f"{file} exists and rsmdask did not write it. Use another path.")
+    check_permission(file)
 
 
 def write_artifact(path: PathLike, content: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Data set stores: image chunks written in parallel beside the target, then published at once."""
+"""Data set stores: image chunks written in parallel to a draft, then published at once."""
 
 import contextlib
 import json
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rsmdask.errors import ClusterError, InputError
+from rsmdask.errors import ClusterError, DamagedStoreError, InputError
 from rsmdask.storage import stores
+from rsmdask.storage.artifacts import check_permission
 from rsmdask.storage.location import Location, PathLike, private_name
 
 if TYPE_CHECKING:
@@ -134,6 +135,7 @@ class DatasetDraft:
 def check_dataset_path(path: PathLike) -> None:
     """Refuse, before long work, a path that holds anything but a data set."""
     stores.check_writable(Location.of(path), _KIND)
+    check_permission(Location.of(path))
 
 
 @contextlib.contextmanager
@@ -152,12 +154,15 @@ def draft_dataset(
     """
     target = Location.of(path)
     old = stores.check_writable(target, _KIND)
+    check_permission(target)
     dtype = np.dtype(dtype).newbyteorder("<")
     if old and old.checksums and not overwrite and _image_chunks(old).shape != shape:
         raise InputError(_occupied(target))
     fitting = _CHUNK_BYTES // (shape[2] * shape[3] * dtype.itemsize)
     chunk_samples = max(1, min(fitting, chunk_samples or _MOST_CHUNK_SAMPLES, shape[0]))
-    folder = Location(target.url.rpartition("/")[0]) / private_name()
+    # A folder that is there may be a disk of its own, or the only one that the user can write.
+    is_there = target.is_local and target.exists()
+    folder = (target if is_there else Location(target.url.rpartition("/")[0])) / private_name()
     try:
         yield DatasetDraft(target, ImageChunks(folder, shape, dtype.str, chunk_samples), overwrite)
     finally:
@@ -169,8 +174,12 @@ def read_dataset(path: PathLike) -> "xr.Dataset":
     import dask.array as da
     from dask.tokenize import tokenize
 
-    root = stores.read_root(Location.of(path), _KIND)
-    labels = stores.decode(root, root.read, without="image")
+    try:
+        root = stores.read_root(Location.of(path), _KIND)
+        labels = stores.decode(root, root.read, without="image")
+    except DamagedStoreError as error:  # `to_zarr` copies the attributes that mark a store as ours
+        cure = "If xarray saved it, give xarray.open_zarr's result to rsmdask in Python."
+        raise DamagedStoreError(f"{error}\n{cure}") from error
     chunks = _image_chunks(root)
     grid = (len(chunks.ranges), chunks.shape[1])
     checksums = np.array([root.checksums[_chunk_name(*index)] for index in np.ndindex(grid)])

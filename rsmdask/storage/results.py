@@ -18,6 +18,7 @@ import numpy as np
 
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import stores
+from rsmdask.storage.artifacts import check_permission
 from rsmdask.storage.location import Location, PathLike, in_parallel, is_private, private_name
 
 if TYPE_CHECKING:
@@ -34,9 +35,8 @@ _ATTEMPTS = 8
 def open_result(path: PathLike) -> "xr.Dataset":
     """What `sweep` or `evaluate` wrote, verified and in memory. Unfinished cells are NaN."""
     location = Location.of(path)
-    for _ in range(
-        _ATTEMPTS
-    ):  # a publication may end between our reading the group and its journal
+    # A publication may end between our reading the group and its journal.
+    for _ in range(_ATTEMPTS):
         before = (location / stores.ROOT).read()
         with contextlib.suppress(DamagedStoreError, InputError):
             return _read_group(location)
@@ -64,6 +64,7 @@ class ResultStore:
         """Refuse a path that holds something else. Nothing is written before `publish`."""
         location = Location.of(path)
         stores.check_writable(location, kind)
+        check_permission(location)
         return cls(location, kind)
 
     def piece_names(self) -> list[str]:

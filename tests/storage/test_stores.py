@@ -9,7 +9,8 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import DamagedStoreError, InputError
-from rsmdask.storage.artifacts import write_artifact
+from rsmdask.storage.artifacts import check_artifact, write_artifact
+from rsmdask.storage.datasets import draft_dataset
 from rsmdask.storage.location import Location
 from rsmdask.storage.results import ResultStore
 
@@ -130,6 +131,27 @@ def test_a_slower_run_does_not_hide_a_finished_result_or_the_users_files(tmp_pat
     store.publish(cube([0.5, np.nan]))
     assert rsmdask.open_result(tmp_path).accuracy.values.tolist() == [0.5, 0.6]
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("rsmdask.runtime.execution.Job.run", None)
+    dataset = rsmdask.from_arrays(np.random.default_rng(0).random((6, 12, 12)), list("aaabbb"))
+    with pytest.raises(InputError, match=r"Cannot write /proc/out\.zarr: "):
+        rsmdask.sweep(dataset, out="/proc/out.zarr")
+    with pytest.raises(InputError, match=r"Cannot write /proc/data\.zarr: "):
+        rsmdask.synth("/proc/data.zarr", palms=2)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Not a directory"):
+        check_artifact(tmp_path / "file/figures/a.png")
+
+
+def test_a_data_set_is_drafted_inside_a_folder_that_is_there(tmp_path):
+    (volume := tmp_path / "volume").mkdir()
+    with draft_dataset(volume, (1, 1, 2, 2), np.uint8) as draft:
+        draft.images.write(range(1), 0, np.ones((1, 2, 2), np.uint8))
+        assert list(tmp_path.iterdir()) == [volume]
+    assert not list(volume.iterdir())
+    assert rsmdask.synth(volume, palms=2, samples=2, size=8).sizes["sample"] == 4
 
 
 def test_only_our_own_figures_are_replaced(tmp_path):
