@@ -8,6 +8,7 @@ import socket
 import tempfile
 import warnings
 from collections.abc import Iterator
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from urllib.parse import urlsplit
 import dask.config
 import dask.system
 from dask.utils import parse_timedelta
-from distributed import Client, LocalCluster, Security, WorkerPlugin, performance_report
+from distributed import Client, LocalCluster, Security, performance_report
 from distributed.versions import VersionMismatchWarning
 
 from rsmdask.errors import ClusterError, InputError
@@ -91,9 +92,7 @@ def _start_local(stack: contextlib.ExitStack, settings: Local, show_dashboard: b
             scheduler_kwargs={"dashboard": show_dashboard},
             silence_logs=logging.CRITICAL,
         )
-    client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=True))
-    client.register_plugin(_IgnoreInterrupts())
-    return client
+        return stack.enter_context(Client(stack.enter_context(cluster)))
 
 
 def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Fleet]:
@@ -191,16 +190,13 @@ def _quiet_dask() -> None:
 
 @contextlib.contextmanager
 def _children_ignoring_interrupts() -> Iterator[None]:
-    """Ctrl-C reaches the whole process group, but the client alone should act on it."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Ctrl-C reaches the whole process group, but the client alone should act on it.
+
+    The cluster's thread inherits the mask, and from it every worker that it ever starts.
+    """
+    resource_tracker.ensure_running()  # or it would start later, and lift the mask
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-class _IgnoreInterrupts(WorkerPlugin):
-    """The same, for workers that are restarted."""
-
-    def setup(self, worker: Any) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

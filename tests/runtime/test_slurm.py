@@ -1,6 +1,8 @@
 import os
+import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,23 @@ def test_the_shipped_adaptive_file_grows_with_the_work(case, out):
         rig.wait_for_pieces(client, out)
         assert len(jobs("--states=PENDING,RUNNING")) == 2
         case.finish(client, out)
+
+
+def test_an_adaptive_cluster_gives_back_jobs_that_have_nothing_to_do(out):
+    script = """
+import sys, time
+from rsmdask.runtime import execution, fleet, on_demand, settings
+fleet._SURPLUS_SECONDS = 0
+with on_demand.on_cluster(settings.read_settings(sys.argv[1]), show_dashboard=False):
+    execution.parallel_map("wait", time.sleep, [0, 200])
+"""
+    _, file = cluster_file(out, "jobs = 0", "max_jobs = 2")
+    with rig.process(sys.executable, "-c", script, file, cwd=out.parent) as client:
+        for count in (2, 1):
+            rig.wait_until(lambda count=count: len(jobs("--states=PENDING,RUNNING")) == count, 60)
+        client.send_signal(signal.SIGINT)
+        client.wait(timeout=30)
+    assert not jobs("--states=PENDING,RUNNING")
 
 
 @pytest.mark.parametrize(
