@@ -107,7 +107,7 @@ def _bars() -> Iterator[Display]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn
 
-    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[status]}")
+    columns = ("{task.description}", BarColumn(20), TaskProgressColumn(), "{task.fields[status]}")
     rows: dict[Stage, TaskID] = {}
     console = Console(stderr=True, soft_wrap=True)
     with Progress(*columns, console=console, refresh_per_second=4, redirect_stdout=False) as bars:
