@@ -103,6 +103,14 @@ def official(folder: Path) -> None:
         f" sd along the fingers {centre.real.std():.1f}, across {centre.imag.std():.1f} px\n"
         f"angle within 2 degrees: {np.mean(abs(angle) <= 2):.0%}; worst {abs(angle).max():.1f}"
     )
+    palms = centre.reshape(-1, 12)
+    others = [np.delete(palms, palm, axis=0).real.mean() for palm in range(len(palms))]
+    for name, errors in (
+        ("with the depth set on the other palms", palms - np.array(others)[:, None]),
+        ("if the depth were exact", palms.imag),
+        ("if each palm's own mean error were removed", palms - palms.mean(axis=1, keepdims=True)),
+    ):
+        print(f"{name}: {np.mean(abs(errors) <= 3):.0%}")
     crops = read_images(folder / OFFICIAL, "_I/"), read_images(folder / READY, count=120)
     apart = [
         abs(locate_crop(hand, theirs)[0] - locate_crop(hand, ready)[0])
