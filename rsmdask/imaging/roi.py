@@ -109,7 +109,7 @@ def _search_shrunk(image: np.ndarray, factor: int, thorough: bool) -> Iterator[R
         core = _CORE * _top_edge(roi) / factor
         palm = read_grid(small, (_centre(roi) - origin) / factor, core / 20, 20, 20)
         doubt = pair.misfit + _doubt(floors, palm, lightest - darkest)
-        if pair.long_fingers:  # or else a sensor's peg may stand in the middle valley
+        if thorough and pair.long_fingers:  # with fingers cut off, a peg may hide that valley
             doubt += _arch_doubt(middle_valley(image, *floors, pair.polarity))
         if doubt < most_doubt:
             yield roi
@@ -156,7 +156,7 @@ def _arch_doubt(middle: complex | None) -> float:
     """
     if middle is None:
         return 8.0  # alone, not enough to refuse a hand
-    excesses = (middle.imag + 0.08) / 0.013, (abs(middle.real) - 0.07) / 0.04
+    excesses = (middle.imag + 0.08) / 0.018, (abs(middle.real) - 0.07) / 0.04
     return sum(max(excess, 0) ** 2 for excess in excesses)
 
 

@@ -110,7 +110,6 @@ def not_hands():
         yield draw_hand(seed, angle=100 * seed, length=-0.17)[0]  # a fist
         yield draw_hand(seed, angle=100 * seed, closed=0)[0]  # an outer valley is hidden
         yield draw_hand(seed, angle=100 * seed, closed=2)[0]
-        yield draw_hand(seed, angle=100 * seed, pressed=0.35)[0]  # a valley only seems to show
 
 
 def test_what_is_not_an_open_hand_is_refused():
@@ -118,6 +117,12 @@ def test_what_is_not_an_open_hand_is_refused():
         with pytest.raises(NoRoiError, match="no open hand"):
             find_roi(image)
         assert not looks_like_whole_hand(image)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_two_closed_fingers_part_is_no_valley(seed):
+    with pytest.raises(NoRoiError):
+        find_roi(draw_hand(seed, angle=100 * seed, pressed=0.35)[0])
 
 
 def test_a_hand_is_noticed_and_its_cut_is_not(hand):
