@@ -21,16 +21,16 @@ class Band(NamedTuple):
 
 # Longer waves go deeper: creases fade and veins appear.
 BANDS = {
-    "gray": Band(135, 0.24, 0.05, 0.028, 0.043),
-    "Red": Band(150, 0.17, 0.07, 0.022, 0.030),
-    "Green": Band(120, 0.30, 0.02, 0.034, 0.050),
-    "Blue": Band(105, 0.34, 0.01, 0.038, 0.058),
-    "NIR": Band(145, 0.07, 0.13, 0.018, 0.031),
+    "gray": Band(135, 0.24, 0.05, 0.038, 0.037),
+    "Red": Band(150, 0.17, 0.07, 0.030, 0.026),
+    "Green": Band(120, 0.30, 0.02, 0.046, 0.043),
+    "Blue": Band(105, 0.34, 0.01, 0.051, 0.050),
+    "NIR": Band(145, 0.07, 0.13, 0.024, 0.026),
 }
 
 # Deviations of (shift in pixels, turn in radians, scale, bend in pixels, gain, shading).
-_BY_SESSION = np.array([0.55, 0.008, 0.006, 0.3, 0.05, 0.020])
-_BY_SHOT = np.array([0.7, 0.010, 0.006, 0.35, 0.03, 0.016])
+_BY_SESSION = np.array([0.9, 0.013, 0.009, 0.3, 0.05, 0.020])
+_BY_SHOT = np.array([1.1, 0.016, 0.009, 0.35, 0.03, 0.016])
 _WAVES = 5
 _NOISE_LEVELS = 3.0
 # Pressure and blood flow mottle the skin afresh in every shot.
