@@ -32,8 +32,18 @@ _POLYU_BANDS = {band.upper(): band for band in SPECTRAL_BANDS}
 _POLYU_BANDS |= dict(zip("RGBI", SPECTRAL_BANDS, strict=True))
 
 
+def _owner(palm: str) -> Fields:
+    """Palms 1 and 2, 3 and 4, ... mirror each other: they are one person's."""
+    return {"person": f"{(int(palm) + 1) // 2:04d}"}
+
+
+def _polyu_multispectral(fields: Fields) -> Fields:
+    return {"band": _POLYU_BANDS[fields["band"].upper()]} | _owner(fields["palm"])
+
+
 def _tongji(fields: Fields) -> Fields:
-    return {"palm": f"{(int(fields['shot']) - 1) // 10 + 1:04d}"}
+    palm = f"{(int(fields['shot']) - 1) // 10 + 1:04d}"
+    return {"palm": palm} | _owner(palm)
 
 
 def _casia_multispectral(fields: Fields) -> Fields:
@@ -49,7 +59,7 @@ LAYOUTS = (
         "PolyU Multispectral",
         r"(?:Multispectral_)?(?P<band>Red|Green|Blue|NIR|(?<=_)[RGBI])"
         r"/(?P<palm>\d+)/(?P<session>[12])_(?P<shot>\d+)(?P<cut>_s)?",
-        lambda fields: {"band": _POLYU_BANDS[fields["band"].upper()]},
+        _polyu_multispectral,
     ),
     Layout(
         "PolyU II",

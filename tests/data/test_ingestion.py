@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import rsmdask
 from rsmdask.data import files
@@ -166,3 +167,16 @@ def test_real_sets(nir, tongji, real_data):
         with zipfile.ZipFile(real_data / name) as archive:
             expected = np.asarray(Image.open(io.BytesIO(archive.read(member))))
         np.testing.assert_array_equal(dataset.image[sample, 0], expected)
+
+
+@pytest.mark.parametrize(("name", "axis"), [("nir", 1), ("tongji", 2)])
+def test_a_persons_real_palms_mirror_each_other(request, name, axis):
+    dataset = request.getfixturevalue(name)
+    firsts = dataset.isel(sample=np.unique(dataset.palm, return_index=True)[1])
+    pixels = firsts.image.values[:, 0].astype(float)
+    lines = gaussian_filter(pixels, (0, 3, 3)) - gaussian_filter(pixels, (0, 9, 9))
+    lines[1::2] = np.flip(lines[1::2], axis)
+    lines = (lines - lines.mean(axis=0)).reshape(len(lines), -1)
+    likeness = np.corrcoef(lines).diagonal(1)
+    is_one_person = firsts.person.values[:-1] == firsts.person.values[1:]
+    assert likeness[is_one_person].mean() > 0.15 > 0.05 > likeness[~is_one_person].mean()

@@ -188,3 +188,12 @@ def test_patterns(pattern, files):
 def test_bad_patterns(pattern, message):
     with pytest.raises(InputError, match=message):
         read(["12_am_3.png"], pattern=pattern)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [[f"NIR/000{palm}/1_01.jpg" for palm in "123"], [f"session1/000{tens}1.bmp" for tens in "012"]],
+)
+def test_consecutive_palms_are_one_persons(names):
+    persons = arrange(read(names)[1].entries)[1].person
+    assert persons.values.tolist() == ["0001", "0001", "0002"]
