@@ -96,7 +96,7 @@ def evaluate(
     }
     table = Table(runs, coords, bands[0].labels)
     job = Job(
-        f"Evaluation of {', '.join(recipes)}",
+        f"Evaluation of {', '.join(recipes)}" + " on synthetic palms" * bands[0].is_synthetic,
         picture=lambda: live.evaluation_picture(table.accuracy()),
     )
     check_images(job, list(dict.fromkeys([*bands, *teachers.values()])))

@@ -104,7 +104,7 @@ class Sweep:
         trials = [self._trials(band, train) for band in self.bands for train in study.train]
         self.ledger = Ledger(out, "sweep")
 
-        self.job = Job(f"Sweep of {label}")
+        self.job = Job(f"Sweep of {label}" + " on synthetic palms" * self.bands[0].is_synthetic)
         check_images(self.job, self.bands)
         leaks = warn_of_leaks(trial for repeats in trials for trial in repeats)
         self.attrs = study.attrs(

@@ -5,7 +5,6 @@ import json
 import socket
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,21 +66,21 @@ class ImageChunks:
             by_chunk.setdefault((chunk, band), []).append(within)
         written: dict[str, int] = {}
         for (chunk, band), erased in by_chunk.items():
-            block = self.read(np.array(checksums[_chunk_name(chunk, band)]), (chunk, band)).copy()
+            block = self.read(chunk, band, checksums[_chunk_name(chunk, band)]).copy()
             block[erased] = 0
             written |= self.write(self.ranges[chunk], band, block[:, 0])
         return written
 
-    def read(self, checksums: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
+    def read(self, chunk: int, band: int, checksum: int) -> np.ndarray:
         """One verified chunk, (sample, 1, row, col)."""
-        file = self.store / _chunk_name(*block_id[:2])
+        file = self.store / _chunk_name(chunk, band)
         if (content := file.read()) is None and not (self.store / "image").exists():
             raise ClusterError(
                 f"A worker on {socket.gethostname()} cannot see {self.store}. "
                 "Put the data set on a file system that all machines share, or on S3."
             )
-        content = stores.verified(file, content, checksums.item())
-        shape = (len(self.ranges[block_id[0]]), 1, *self.shape[2:])
+        content = stores.verified(file, content, checksum)
+        shape = (len(self.ranges[chunk]), 1, *self.shape[2:])
         return np.frombuffer(content, self.dtype, count=int(np.prod(shape))).reshape(shape)
 
     @property
@@ -172,6 +171,7 @@ def draft_dataset(
 def read_dataset(path: PathLike) -> "xr.Dataset":
     """The labels in memory and the images lazily. Each chunk is verified when it is read."""
     import dask.array as da
+    from dask.task_spec import Task
     from dask.tokenize import tokenize
 
     try:
@@ -181,14 +181,12 @@ def read_dataset(path: PathLike) -> "xr.Dataset":
         cure = "If xarray saved it, give xarray.open_zarr's result to rsmdask in Python."
         raise DamagedStoreError(f"{error}\n{cure}") from error
     chunks = _image_chunks(root)
-    grid = (len(chunks.ranges), chunks.shape[1])
-    checksums = np.array([root.checksums[_chunk_name(*index)] for index in np.ndindex(grid)])
-    image = da.from_array(checksums.reshape(*grid, 1, 1), chunks=1).map_blocks(
-        partial(ImageChunks.read, chunks),
-        chunks=chunks.dask_chunks,
-        meta=np.empty((0,) * 4, chunks.dtype),
-        name=f"read-images-{tokenize(root.location.url, root.checksums)}",
-    )
+    name = f"read-images-{tokenize(root.location.url, root.checksums)}"
+    reads = [
+        Task((name, *index, 0, 0), chunks.read, *index, root.checksums[_chunk_name(*index)])
+        for index in np.ndindex(len(chunks.ranges), chunks.shape[1])
+    ]
+    image = da.Array({read.key: read for read in reads}, name, chunks.dask_chunks, chunks.dtype)
     # With one variable, every other array of the store labels it.
     return labels.set_coords(list(labels.data_vars)).assign(image=(IMAGE_DIMS, image))
 

@@ -9,6 +9,8 @@ import numpy as np
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, Scatter
 
+_BATCH_PIXELS = 1 << 18
+
 
 def column_maps(ensemble: Ensemble, scatter: Scatter) -> np.ndarray:
     """The square root of each column's quadratic form, (d, N1, N1)."""
@@ -29,6 +31,11 @@ def column_maps(ensemble: Ensemble, scatter: Scatter) -> np.ndarray:
 
 def embed(basis: Basis, maps: np.ndarray, images: np.ndarray) -> np.ndarray:
     """(sample, d * N1) float32 vectors of unit length; the mean image itself gives zero."""
-    vectors = (basis.project(images) @ maps).swapaxes(0, 1).reshape(len(images), -1)
-    lengths = np.sqrt(np.einsum("sf,sf->s", vectors, vectors))[:, None]
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    embedded = np.empty((len(images), maps.shape[0] * maps.shape[1]), np.float32)
+    batch = max(1, _BATCH_PIXELS // basis.mean.size)
+    for start in range(0, len(images), batch):
+        some = images[start : start + batch]
+        vectors = (basis.project(some) @ maps).swapaxes(0, 1).reshape(len(some), -1)
+        lengths = np.sqrt(np.einsum("sf,sf->s", vectors, vectors))[:, None]
+        embedded[start : start + batch] = vectors / np.where(lengths > 0, lengths, 1)
+    return embedded
