@@ -33,7 +33,11 @@ _CONFIG = {
     "distributed.scheduler.rootish-taskgroup": 100,
     "distributed.scheduler.rootish-taskgroup-dependencies": 10**9,
     "distributed.scheduler.work-stealing-interval": "100ms",
-    "distributed.worker.profile.interval": "100ms",
+    # The workers have every core, so Dask's own bookkeeping takes its time from them.
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.memory.monitor-interval": "300ms",
+    "distributed.worker.profile.interval": "200ms",
 }
 
 logger = logging.getLogger(__name__)

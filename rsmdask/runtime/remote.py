@@ -20,7 +20,7 @@ from rsmdask.runtime import dashboard
 from rsmdask.runtime.execution import Arrival, Job
 from rsmdask.runtime.fleet import Fleet
 
-_POLL_SECONDS = 0.01
+_LONGEST_POLL_SECONDS = 0.05
 _SHOW_SECONDS = 0.2
 _TEND_SECONDS = 1
 _CHORE_SHARE = 0.01  # of the time of a process that the scheduler may share
@@ -87,7 +87,7 @@ class _Watch:
         # Results are fetched in the background: a lost one must not keep us from tending workers.
         finished = as_completed(futures, with_results=True, raise_errors=False)
         chores = {self._tend: _TEND_SECONDS, self.job.show: _SHOW_SECONDS}
-        due = dict.fromkeys(chores, 0.0)
+        due, last_result = dict.fromkeys(chores, 0.0), time.monotonic()
         while self.left:
             for chore, pause in chores.items():
                 if time.monotonic() >= due[chore]:
@@ -96,8 +96,11 @@ class _Watch:
                     cost = time.thread_time() - started
                     due[chore] = time.monotonic() + max(pause, min(cost / _CHORE_SHARE, 3))
             if not finished.has_ready():
-                time.sleep(_POLL_SECONDS)
+                time.sleep(
+                    min(0.002 + (time.monotonic() - last_result) / 10, _LONGEST_POLL_SECONDS)
+                )
                 continue
+            last_result = time.monotonic()
             future, result = next(finished)
             if isinstance(result, CancelledError):
                 raise result
