@@ -12,6 +12,7 @@ import os
 import resource
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -20,7 +21,7 @@ from pathlib import Path
 import dask
 import numpy as np
 import xarray as xr
-from peers import faiss, faiss_nearest, peer_columns, peer_features, peer_rsm, sklearn_nearest
+from peers import Nearest, faiss_nearest, peer_columns, peer_features, peer_vote, sklearn_nearest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rsmdask
@@ -53,14 +54,22 @@ def timed(function: Callable[[], object]) -> tuple[float, object]:
     return time.perf_counter() - started, result
 
 
+def run_peer(nearest: Nearest, work: Work, cores: int) -> np.ndarray:
+    """A share of the probes on each core, which suits both peers better than their own threads."""
+    with ThreadPoolExecutor(cores, initializer=threadpool_limits, initargs=(1,)) as pool:
+        ensemble = model.fit(work.gallery, work.palms, N=8, m=10, L=500, seed=0, mapper=pool.map)
+        vote = partial(peer_vote, nearest, ensemble, work.gallery, work.palms)
+        return np.concatenate(list(pool.map(vote, np.array_split(work.probes, cores))))
+
+
 def race_one_run(dataset: xr.Dataset, cores: int) -> str:
     """The sides take turns, and each one's best time counts."""
     work = Work.of(dataset)
     classifier = rsmdask.RSMClassifier(n_jobs=cores)
     sides = {
         "rsmdask": lambda: classifier.fit(work.gallery, work.palms).predict(work.probes),
-        "FAISS": partial(peer_rsm, faiss_nearest, *vars(work).values()),
-        "scikit-learn": partial(peer_rsm, sklearn_nearest, *vars(work).values()),
+        "FAISS": partial(run_peer, faiss_nearest, work, cores),
+        "scikit-learn": partial(run_peer, sklearn_nearest, work, cores),
     }
     seconds, answers = dict.fromkeys(sides, np.inf), {}
     for side, run in [*sides.items()] * ROUNDS:
@@ -80,7 +89,7 @@ def race_grid(dataset: xr.Dataset, cores: int) -> str:
         sweep(N=8, L=2)  # loads the compiled code
         ours, _ = timed(partial(sweep, N=SIZES, L=range(20, 501, 20)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    theirs = estimate_faiss_grid(Work.of(dataset))
+    theirs = estimate_faiss_grid(Work.of(dataset)) / cores
     return (
         f"rsmdask {ours:.1f} s, {peak:.2f} GB at most; FAISS {theirs:.0f} s, {theirs / ours:.1f}x "
         f"(estimated from {SAMPLED_SUBSPACES} subspaces of each cell)"
@@ -116,8 +125,7 @@ def main() -> None:
     race = race_one_run if arguments.race == "run" else race_grid
     import sklearn.neighbors  # noqa: F401 (so that the thread limit covers its libraries)
 
-    faiss.omp_set_num_threads(arguments.cores)
-    with threadpool_limits(arguments.cores):
+    with threadpool_limits(1):
         print(
             "BLAS:",
             *(each.get("architecture") for each in threadpool_info() if each["user_api"] == "blas"),

@@ -33,7 +33,7 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
     m : 2DLDA directions in each subspace.
     L : subspaces.
     random_state : an integer gives repeat 0 of that seed in `sweep` and `evaluate`.
-    n_jobs : threads that share the probes; -1 uses every core. It changes no answer.
+    n_jobs : threads that share the subspaces and the probes; -1 uses every core. It changes no answer.
 
     Attributes
     ----------
@@ -76,8 +76,10 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
         elif seed < 0:
             raise InputError(f"random_state must not be negative, as {seed} is.")
         classes, numbers = np.unique(palms, return_inverse=True)
-        with one_blas_thread():
-            ensemble = model.fit(images, numbers, self.N, self.m, self.L, int(seed))
+        with one_blas_thread(), ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
+            ensemble = model.fit(
+                images, numbers, self.N, self.m, self.L, int(seed), mapper=pool.map
+            )
         self.classes_, self._palms, self._gallery = classes, numbers, images
         self.mean_, self.basis_ = ensemble.basis.mean, ensemble.basis.vectors
         self.subspaces_, self.directions_ = ensemble.subspaces, ensemble.directions

@@ -1,32 +1,40 @@
 """2DLDA in each subspace: one small generalised eigenproblem."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Scatter, with_fixed_signs
+
+Mapper = Callable[..., Iterable[np.ndarray]]
 
 _RIDGE = 1e-6
 _NO_SEPARATION = 1e-20  # a ratio of scatters that only rounding gives
 _BATCH_ENTRIES = 1 << 16
 
 
-def discriminant_directions(scatter: Scatter, subspaces: np.ndarray, m: int) -> np.ndarray:
+def discriminant_directions(
+    scatter: Scatter, subspaces: np.ndarray, m: int, mapper: Mapper = map
+) -> np.ndarray:
     """Equation 3: each subspace's m leading directions at unit length, (L, N1, m).
 
     Those for a smaller m are the first of them. A direction that separates nothing is zero.
+    ``mapper`` may spread the batches over threads.
     """
     rows = scatter.within.shape[1]
     least = np.linalg.eigvalsh(scatter.within)[:, 0]
     batch = max(1, _BATCH_ENTRIES // rows**2)
-    directions = np.empty((len(subspaces), rows, m))
-    for start in range(0, len(subspaces), batch):
+
+    def solve(start: int) -> np.ndarray:
         some = subspaces[start : start + batch]
         within, between = np.zeros((2, len(some), rows, rows))
         for columns in some.T:
             within += scatter.within[columns]
             between += scatter.between[columns]
         _add_ridge_if_singular(within, between, least[some].sum(axis=1))
-        directions[start : start + batch] = _leading_directions(within, between, m)
-    return directions
+        return _leading_directions(within, between, m)
+
+    return np.concatenate(list(mapper(solve, range(0, len(subspaces), batch))))
 
 
 def _add_ridge_if_singular(within: np.ndarray, between: np.ndarray, at_least: np.ndarray) -> None:

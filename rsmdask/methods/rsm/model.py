@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.methods.rsm.directions import discriminant_directions
+from rsmdask.methods.rsm.directions import Mapper, discriminant_directions
 from rsmdask.methods.rsm.draw import draw_subspaces
 from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
 
@@ -50,17 +50,31 @@ def check_rank(basis: Basis, N: int) -> None:
 
 
 def train(
-    basis: Basis, scatter: Scatter, N: int, m: int, L: int, seed: int, repeat: int = 0
+    basis: Basis,
+    scatter: Scatter,
+    N: int,
+    m: int,
+    L: int,
+    seed: int,
+    repeat: int = 0,
+    mapper: Mapper = map,
 ) -> Ensemble:
     """Draw L subspaces and learn their directions."""
     check_rank(basis, N)
     subspaces = draw_subspaces(basis.rank, N, L, seed, repeat)
-    return Ensemble(basis, subspaces, discriminant_directions(scatter, subspaces, m))
+    return Ensemble(basis, subspaces, discriminant_directions(scatter, subspaces, m, mapper))
 
 
 def fit(
-    images: np.ndarray, palms: np.ndarray, N: int, m: int, L: int, seed: int, repeat: int = 0
+    images: np.ndarray,
+    palms: np.ndarray,
+    N: int,
+    m: int,
+    L: int,
+    seed: int,
+    repeat: int = 0,
+    mapper: Mapper = map,
 ) -> Ensemble:
     """Algorithm 1 on (sample, N1, N2) images."""
     check_sizes(images.shape[1:], N, m, L)
-    return train(*analyse(images, palms), N, m, L, seed, repeat)
+    return train(*analyse(images, palms), N, m, L, seed, repeat, mapper)
