@@ -33,7 +33,7 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
     m : 2DLDA directions in each subspace.
     L : subspaces.
     random_state : an integer gives repeat 0 of that seed in `sweep` and `evaluate`.
-    n_jobs : threads that share the subspaces and the probes; -1 uses every core. It changes no answer.
+    n_jobs : threads that share the work; -1 uses every core. It changes no answer.
 
     Attributes
     ----------
