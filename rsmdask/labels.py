@@ -1,4 +1,4 @@
-"""What counts as a usable label, however a data set was made."""
+"""What counts as a usable label, however a data set was made, and how labels are numbered."""
 
 import math
 
@@ -53,3 +53,17 @@ def band_names(bands: ArrayLike | None, count: int) -> np.ndarray:
     if names.shape != (count,) or len(set(names)) != count:
         raise InputError(f"The images have {count} bands. Give the bands as many different names.")
     return names
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """0, 1, ... in the order that the labels first appear, so that their spelling has no effect."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def place_in_palm(palms: np.ndarray) -> np.ndarray:
+    """For each sample, how many samples of its palm come before it."""
+    order = np.argsort(palms, kind="stable")
+    places = np.empty(len(palms), int)
+    places[order] = np.arange(len(palms)) - np.searchsorted(palms[order], palms[order])
+    return places

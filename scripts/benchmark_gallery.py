@@ -23,8 +23,8 @@ from peers import faiss, peer_columns, peer_features
 from PIL import Image
 
 import rsmdask
-from rsmdask.evaluation.protocols import place_in_palm, renumbered
 from rsmdask.imaging.resize import shrink
+from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.rsm import model
 
 PROBES, STRANGERS, SINGLE_PROBES = 500, 64, 21

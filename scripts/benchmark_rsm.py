@@ -25,7 +25,7 @@ from peers import Nearest, faiss_nearest, peer_columns, peer_features, peer_vote
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rsmdask
-from rsmdask.evaluation.protocols import place_in_palm, renumbered
+from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import RSM
 from rsmdask.methods.rsm.scatter import analyse

@@ -14,7 +14,7 @@ import numpy as np
 from distractors import distractors
 
 import rsmdask
-from rsmdask.evaluation.protocols import place_in_palm, renumbered
+from rsmdask.labels import place_in_palm, renumbered
 
 CREATED, ENROLLED, SAMPLES = 150, 200, 4
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import getitem
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,10 +75,10 @@ class Band:
             rows = samples[cuts[index] : cuts[index + 1]] - start
             if thin_first:
                 parts.append(
-                    graph.add("select-samples", (source, recipe, rows), _take, chunk, rows)
+                    graph.add("select-samples", (source, recipe, rows), getitem, chunk, rows)
                 )
             else:
-                parts.append(Task(None, _take, chunk, rows))
+                parts.append(Task(None, getitem, chunk, rows))
         return graph.add("gather-samples", content, np.concatenate, List(*parts))
 
 
@@ -170,7 +171,3 @@ def _digests(images: np.ndarray, start: int) -> np.ndarray:
 
 def _prepare(recipe: Recipe, images: np.ndarray) -> np.ndarray:
     return recipe.prepare(images)
-
-
-def _take(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return images[rows]

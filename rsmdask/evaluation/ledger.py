@@ -1,7 +1,6 @@
 """A run's finished pieces: reused from its store, written as they come, and shown now and then."""
 
 import contextlib
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 
 _SNAPSHOT_SECONDS = 3
 _SNAPSHOT_SHARE = 0.02  # of the client's time
-
-logger = logging.getLogger(__name__)
 
 
 class Ledger:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsmdask.errors import InputError
+from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw
 
 
@@ -33,20 +34,6 @@ class Split:
     training: np.ndarray
     gallery: np.ndarray
     probes: np.ndarray
-
-
-def renumbered(labels: np.ndarray) -> np.ndarray:
-    """0, 1, ... in the order that the labels first appear, so that their spelling has no effect."""
-    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]
-
-
-def place_in_palm(palms: np.ndarray) -> np.ndarray:
-    """For each sample, how many samples of its palm come before it."""
-    order = np.argsort(palms, kind="stable")
-    places = np.empty(len(palms), int)
-    places[order] = np.arange(len(palms)) - np.searchsorted(palms[order], palms[order])
-    return places
 
 
 # Each protocol gives the samples that may be enrolled, best first, and those that may be probes.

@@ -15,8 +15,9 @@ from dask.task_spec import TaskRef
 from rsmdask.errors import InputError
 from rsmdask.evaluation import protocols
 from rsmdask.evaluation.inputs import Band
-from rsmdask.evaluation.protocols import Split, place_in_palm, renumbered
+from rsmdask.evaluation.protocols import Split
 from rsmdask.evaluation.recipes import Recipe
+from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw, Method
 from rsmdask.methods.registry import make_methods
 from rsmdask.runtime.graph import Graph, digest

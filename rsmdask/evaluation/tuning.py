@@ -9,10 +9,11 @@ from scipy.special import bdtrc
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.ledger import Ledger
-from rsmdask.evaluation.protocols import Split, place_in_palm
+from rsmdask.evaluation.protocols import Split
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.study import Trial, even_blocks
 from rsmdask.evaluation.subspaces import SubspaceTasks
+from rsmdask.labels import place_in_palm
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm.search import largest_batch
 from rsmdask.runtime.execution import Job, Output

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.evaluation.protocols import place_in_palm
 from rsmdask.gallery.ranking import Plan
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.labels import place_in_palm
 
 _FALSE_ALARMS = 0.01  # of enrolments, however many palms each has
 _SAMPLES_OF_A_PALM = 2

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.evaluation.protocols import place_in_palm, renumbered
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source
 from rsmdask.gallery.thresholds import Tail, calibrated, far_out
+from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.shortlist import tile
 from rsmdask.methods.twostage.contract import Quota, Stages, stages_of

@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from rsmdask.labels import place_in_palm
+
 
 class Draw(NamedTuple):
     """What a method's random choices may depend on."""
@@ -84,7 +86,7 @@ class Method:
 def best_per_palm(scores: np.ndarray, palms: np.ndarray) -> np.ndarray:
     """From (probe, sample) scores to (probe, palm)."""
     order = np.argsort(palms, kind="stable")
-    rank = np.arange(len(palms)) - np.searchsorted(palms[order], palms[order])
+    rank = place_in_palm(palms)[order]
     best = scores[:, order[rank == 0]]
     for nth in range(1, rank.max() + 1):
         samples = order[rank == nth]

@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 
 from rsmdask.errors import InputError
+from rsmdask.labels import renumbered
 
 NEGLIGIBLE = 1e-10  # of the largest eigenvalue
 
@@ -63,10 +64,9 @@ class Scatter:
 
 def palm_blocks(palms: np.ndarray) -> list[np.ndarray]:
     """The samples of each block, palm by palm in the order that the palms first appear."""
-    _, first, inverse = np.unique(palms, return_index=True, return_inverse=True)
-    rank = np.argsort(np.argsort(first))[inverse]
+    rank = renumbered(palms)
     order = np.argsort(rank, kind="stable")
-    cuts = np.searchsorted(rank[order], np.arange(_BLOCK_PALMS, len(first), _BLOCK_PALMS))
+    cuts = np.searchsorted(rank[order], np.arange(_BLOCK_PALMS, rank.max() + 1, _BLOCK_PALMS))
     return np.split(order, cuts)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rsmdask.labels import place_in_palm
 from rsmdask.methods import simd
 from rsmdask.methods.rsm.bounds import TILE, most_rows, plan
 from rsmdask.methods.rsm.features import (
@@ -117,9 +118,8 @@ class _Poll:
 
 
 def _seeds(palms: np.ndarray) -> np.ndarray:
-    order = np.argsort(palms, kind="stable")
-    rank = np.arange(len(palms)) - np.searchsorted(palms[order], palms[order])
+    places = place_in_palm(palms)
     seeds = np.full((palms.max() + 1, SEEDS), -1, np.int32)
-    early = rank < SEEDS
-    seeds[palms[order][early], rank[early]] = order[early]
+    early = np.flatnonzero(places < SEEDS)
+    seeds[palms[early], places[early]] = early
     return seeds
