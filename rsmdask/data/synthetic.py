@@ -15,7 +15,7 @@ from rsmdask.errors import InputError
 from rsmdask.labels import GRAY
 from rsmdask.runtime.execution import parallel_map
 from rsmdask.runtime.graph import digest
-from rsmdask.storage.datasets import IMAGE_DIMS, ImageChunks, draft_dataset
+from rsmdask.storage.datasets import IMAGE_DIMS, ImageChunks, chunk_length, draft_dataset
 from rsmdask.storage.location import PathLike
 
 MOST_SAMPLES = 10_000_000
@@ -26,7 +26,6 @@ _LIMITS = {
     "size": (8, 1024),
     "seed": (0, 2**63 - 1),
 }
-_LAZY_CHUNK_PIXELS = 4 << 20
 
 
 def synth(
@@ -107,7 +106,7 @@ class _Studio:
         return checksums
 
     def lazy_images(self, count: int) -> da.Array:
-        step = max(1, min(256, _LAZY_CHUNK_PIXELS // self.size**2))
+        step = chunk_length(self.size**2)
         shape = (count, len(self.bands), self.size, self.size)
         return da.map_blocks(
             self._block,

@@ -24,6 +24,11 @@ _CHUNK_BYTES = 4 << 20
 _MOST_CHUNK_SAMPLES = 256
 
 
+def chunk_length(image_bytes: int) -> int:
+    """How many images of this size make a chunk, in a store or in a task."""
+    return max(1, min(_MOST_CHUNK_SAMPLES, _CHUNK_BYTES // image_bytes))
+
+
 @dataclass(frozen=True)
 class ImageChunks:
     """The image array of a store. Each chunk holds consecutive samples of one band."""
@@ -157,8 +162,8 @@ def draft_dataset(
     dtype = np.dtype(dtype).newbyteorder("<")
     if old and old.checksums and not overwrite and _image_chunks(old).shape != shape:
         raise InputError(_occupied(target))
-    fitting = _CHUNK_BYTES // (shape[2] * shape[3] * dtype.itemsize)
-    chunk_samples = max(1, min(fitting, chunk_samples or _MOST_CHUNK_SAMPLES, shape[0]))
+    fitting = chunk_length(shape[2] * shape[3] * dtype.itemsize)
+    chunk_samples = min(fitting, chunk_samples or fitting, shape[0])
     # A folder that is there may be a disk of its own, or the only one that the user can write.
     is_there = target.is_local and target.exists()
     folder = (target if is_there else Location(target.url.rpartition("/")[0])) / private_name()
