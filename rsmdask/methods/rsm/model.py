@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.methods.rsm.directions import Mapper, discriminant_directions
 from rsmdask.methods.rsm.draw import draw_subspaces
@@ -25,15 +26,9 @@ class Ensemble:
 def check_sizes(shape: tuple[int, ...], N: int, m: int, L: int) -> None:
     """Refuse an N, m or L that images of this (N1, N2) shape cannot have."""
     rows, cols = shape
-    for name, value, most, reason in (
-        ("N", N, cols, f"the prepared images are {rows}x{cols}, so N is at most {cols}"),
-        ("m", m, rows, f"the prepared images are {rows}x{cols}, so m is at most {rows}"),
-        ("L", L, MOST_SUBSPACES, f"the limit is {MOST_SUBSPACES:,}"),
-    ):
-        if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
-            raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
-        if value > most:
-            raise InputError(f"{name}={value} is too large: {reason}.")
+    whole_number("N", N, 1, cols, f"the prepared images are {rows}x{cols}, so N is at most {cols}")
+    whole_number("m", m, 1, rows, f"the prepared images are {rows}x{cols}, so m is at most {rows}")
+    whole_number("L", L, 1, MOST_SUBSPACES)
     if max(shape) > LONGEST_SIDE:
         raise InputError(
             f"RSM takes images of up to {LONGEST_SIDE} pixels a side, not {rows}x{cols}. "
