@@ -1,25 +1,27 @@
 """How rsmdask compiles a function with Numba."""
 
-import functools
-import zlib
+import pickle
+import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
+import numpy as np
+from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from rsmdask import code_cache
 
 # Dask supplies the threads, so kernels release the GIL and are never `parallel`.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_config: Any = numba.config  # its settings have no type hints
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the machine code on disk for later runs."""
-    # Numba notices a change to the function's own file, but not to what it takes from others.
-    function.__qualname__ += f"_{_edition():08x}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the home folder can be written
-        return numba.njit(**_OPTIONS)(function)
+    return _Cached(function, targetoptions={"nopython": True, **_OPTIONS})
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -27,8 +29,70 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
-@functools.cache
-def _edition() -> int:
-    """A checksum of every source file that has compiled code."""
-    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
-    return zlib.crc32(b"".join(source for source in sources if b"rsmdask.compiled" in source))
+class _Cached(CPUDispatcher):
+    """Gives Numba a folder for each signature, processor and edition of the source.
+
+    Left alone, Numba overlooks changes to what a function takes from other files. It also numbers
+    a function's variants as they come, so two processes can file different code under one number.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        super().__init__(function, **options)
+        self._edition = code_cache.edition(function.__module__)  # now, as it was imported
+
+    def __reduce__(self) -> Any:
+        """By name. Numba would send a worker the function, to be compiled there."""
+        return self.py_func.__qualname__
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            if signature in self.overloads or not (folder := self._folder(signature)):
+                return super().compile(signature)
+            self._cache_in(folder)
+            try:
+                return super().compile(signature)
+            except (OSError, EOFError, pickle.UnpicklingError):  # a full disk, or a file cut short
+                shutil.rmtree(folder, ignore_errors=True)
+                return super().compile(signature)
+
+    def _folder(self, signature: Any) -> Path | None:
+        versions = (numba.__version__, np.__version__, _config.BOUNDSCHECK)
+        target = self.targetctx.codegen().magic_tuple()  # type: ignore[attr-defined]
+        # Vector widths follow the real processor, even where Numba is given another target.
+        processor = (target, binding.get_host_cpu_features())
+        name = f"{self.py_func.__module__}.{self.py_func.__name__}"
+        return code_cache.folder_for(name, self._edition, versions, processor, signature)
+
+    def _cache_in(self, folder: Path) -> None:
+        usual = _config.CACHE_LOCATOR_CLASSES
+        _config.CACHE_LOCATOR_CLASSES, _Locator.next = f"{__name__}._Locator", folder
+        try:
+            self.enable_caching()
+        finally:
+            _config.CACHE_LOCATOR_CLASSES = usual
+
+
+class _Locator:
+    """Numba's way to ask for a cache's place. The folder's name already says all about its code."""
+
+    next: ClassVar[Path]
+
+    def __init__(self) -> None:
+        self.folder = self.next
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls()
+
+    def get_cache_path(self) -> str:
+        return str(self.folder)
+
+    def ensure_cache_path(self) -> None:
+        """Called before each save."""
+        code_cache.prune(self.folder.parent)
+        self.folder.mkdir(exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return ""
+
+    get_disambiguator = get_source_stamp
