@@ -112,12 +112,10 @@ def six_bands(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
     shape = (len(images), 6, *images.shape[1:])
     with tempfile.TemporaryDirectory() as folder:
         with draft_dataset(f"{folder}/six", shape, images.dtype) as draft:
-            checksums = {}
-            for samples, band in product(draft.images.ranges, range(6)):
-                checksums |= draft.images.write(
-                    samples, band, np.roll(images[samples], band, axis=1)
-                )
-            draft.publish(dataset.drop_dims("band").assign_coords(band=list("abcdef")), checksums)
+            for run, band in product(draft.images.runs, range(6)):
+                draft.record([draft.images.write(run, band, np.roll(images[run], band, axis=1))])
+            labels = {name: dataset[name].values for name in ("palm", "session")}
+            draft.publish(labels | {"band": np.array(list("abcdef"))}, {})
         yield rsmdask.open_dataset(f"{folder}/six")
 
 

@@ -2,15 +2,11 @@
 
 import warnings
 from collections import defaultdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-import rsmdask
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _Store = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A path or an s3:// URL.")]
 _Overwrite = Annotated[
@@ -33,17 +29,12 @@ def synth(
     as_json: Json = False,
 ) -> None:
     """Make a data set of synthetic palms."""
+    from rsmdask.data.synthetic import Studio
+
+    studio = Studio.of(palms, samples, size, bands.split(","), seed)
     with running(workers, scheduler, cluster):
-        dataset = rsmdask.synth(
-            store,
-            palms=palms,
-            samples=samples,
-            size=size,
-            bands=bands.split(","),
-            seed=seed,
-            overwrite=overwrite,
-        )
-    _print(dataset, as_json)
+        studio.store(store, overwrite)
+    print_dataset(store, as_json)
 
 
 def ingest(
@@ -72,27 +63,28 @@ def ingest(
     """Make a data set from your images. The layout is recognised."""
     from PIL.Image import DecompressionBombWarning
 
+    from rsmdask.data.ingestion import Ingestion
     from rsmdask.runtime.progress import show_progress
 
     warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
     # Threads ingest a usual data set in less time than worker processes take to start.
     on_threads = (workers, scheduler, cluster) == (None, None, None)
     with show_progress() if on_threads else running(workers, scheduler, cluster):
-        dataset = rsmdask.ingest(
-            source,
-            store,
-            pattern=pattern,
-            roi=roi,
-            roi_size=roi_size,
-            preview=preview,
-            keep_whole=keep_whole,
-            overwrite=overwrite,
-        )
-    _print(dataset, as_json)
+        Ingestion(source, store, pattern, roi, roi_size, preview, keep_whole, overwrite).run()
+    print_dataset(store, as_json)
 
 
-def print_dataset(description: dict[str, Any]) -> None:
-    """Print what `rsmdask.data.dataset.describe` gives."""
+def print_dataset(store: str, as_json: bool, *, verify: bool = False) -> None:
+    from rsmdask.data.dataset import describe
+    from rsmdask.storage.datasets import read_dataset
+
+    stored = read_dataset(store)
+    if verify:
+        stored.verify()
+    (print_json if as_json else _print_table)(describe(stored))
+
+
+def _print_table(description: dict[str, Any]) -> None:
     fewest, most = description["samples_per_palm"].values()
     each = str(most) if fewest == most else f"{fewest} to {most}"
     persons, resized = description["persons"], description["resized"]
@@ -111,7 +103,7 @@ def print_dataset(description: dict[str, Any]) -> None:
         rows += _listing("Skipped", skipped["reason"], skipped["files"], skipped["count"])
     failures = defaultdict(list)
     for failure in description["failures"]:
-        name = failure.get("file") or f"palm {failure['palm']}, band {failure['band']}"
+        name = failure["file"] or f"palm {failure['palm']}, band {failure['band']}"
         reason = failure["reason"]
         if reason.startswith("duplicate"):
             name, reason = f"{name}, {reason}", "the same image twice"
@@ -126,9 +118,3 @@ def _listing(label: str, reason: str, names: list[str], count: int) -> list[tupl
     rest = [f"and {count - _EXAMPLES:,} more (see --json)"] if count > _EXAMPLES else []
     examples = [("", f"  {name}") for name in names[:_EXAMPLES] + rest]
     return [(label, f"{count:,}: {reason}"), *examples]
-
-
-def _print(dataset: "xr.Dataset", as_json: bool) -> None:
-    from rsmdask.data.dataset import describe
-
-    (print_json if as_json else print_dataset)(describe(dataset))

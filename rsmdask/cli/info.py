@@ -17,7 +17,6 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Describe a store, and check that it is whole."""
-    from rsmdask.data.dataset import describe
     from rsmdask.storage.galleries import is_gallery
     from rsmdask.storage.location import Location
     from rsmdask.storage.results import is_result
@@ -29,7 +28,4 @@ def info(
     if is_result(Location.of(store)):
         print_result(rsmdask.open_result(store), as_json)
         return
-    dataset = rsmdask.open_dataset(store)
-    if verify:
-        dataset.image.max().compute()
-    (print_json if as_json else print_dataset)(describe(dataset))
+    print_dataset(store, as_json, verify=verify)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsmdask.data.catalog import Catalog, Entry
-from rsmdask.data.dataset import from_arrays
+from rsmdask.data.dataset import checked_arrays
 from rsmdask.data.decoding import MOST_PIXELS
 from rsmdask.errors import InputError
 
@@ -48,22 +48,20 @@ def read_arrays(path: Path) -> Catalog:
             f"Cannot read {path} ({error}). Save plain arrays of numbers or text, with no objects."
         ) from error
 
-    labels = {role: _vector(array) for role, array in arrays.items() if role != "images"}
-    images = _sample_first(path, arrays["images"], len(labels["palms"]), is_matlab)
-    dataset = from_arrays(images, **labels)
-    images = dataset["image"].values
+    given = {role: np.atleast_1d(np.squeeze(array)) for role, array in arrays.items()}
+    given["images"] = _sample_first(path, arrays["images"], len(given["palms"]), is_matlab)
+    images, labels = checked_arrays(**given)
     if math.prod(images.shape[2:]) > MOST_PIXELS:
         raise InputError(f"{path} has images over {MOST_PIXELS // 10**6} megapixels, the limit.")
     images = images.astype(np.uint8 if images.dtype == bool else images.dtype.name, copy=False)
-    fields = [field for field in ("palm", "session", "person") if field in dataset]
-    texts = zip(*(map(_text, dataset[field].values.tolist()) for field in fields), strict=True)
-    bands = dataset["band"].values.tolist()
+    bands = labels.pop("band").tolist()
+    texts = zip(*(map(_text, values.tolist()) for values in labels.values()), strict=True)
     entries = [
         Entry(
             ArrayImage(f"{path.name}[{index}]", image),
             band=band,
             shot=str(index),
-            **dict(zip(fields, text, strict=True)),
+            **dict(zip(labels, text, strict=True)),
         )
         for index, text in enumerate(texts)
         for band, image in zip(bands, images[index], strict=True)
@@ -117,10 +115,6 @@ def _load(path: Path, sizes: dict[str, int], load: Callable[[str], np.ndarray]) 
     return {role: load(name) for role, name in chosen.items()}, unused
 
 
-def _vector(array: np.ndarray) -> Any:
-    return np.atleast_1d(np.squeeze(array))
-
-
 def _sample_first(path: Path, images: np.ndarray, count: int, is_matlab: bool) -> np.ndarray:
     """Also reads MATLAB's (row, col, sample) and (row, col, band, sample), and a grey channel."""
     if images.ndim == 4 and images.shape[-1] == 1 < count:
@@ -138,6 +132,4 @@ def _sample_first(path: Path, images: np.ndarray, count: int, is_matlab: bool) -
 
 
 def _text(label: Any) -> str:
-    if isinstance(label, bytes):
-        return label.decode(errors="backslashreplace")
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
-import xarray as xr
 
 from rsmdask.data.files import Skipped
 from rsmdask.errors import InputError
 from rsmdask.labels import GRAY
+from rsmdask.storage.datasets import Labels
 
 SPECTRAL_BANDS = ("Red", "Green", "Blue", "NIR")
 
@@ -65,8 +65,8 @@ def spread(items: Sequence[_Item], count: int) -> list[_Item]:
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def arrange(entries: list[Entry]) -> tuple[list[Sample], xr.Dataset]:
-    """The samples by palm, capture session and shot, and the coordinates that label them."""
+def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
+    """The samples by palm, capture session and shot, and their labels."""
     key = functools.cache(natural_key)
     palms = _palm_names(entries)
     sessions = _session_numbers({entry.session for entry in entries})
@@ -88,15 +88,15 @@ def arrange(entries: list[Entry]) -> tuple[list[Sample], xr.Dataset]:
     order = sorted(captures, key=lambda at: (key(at[0]), at[0], at[1], key(at[2]), at[2]))
     samples = [captures[capture] for capture in order]
     names = [[picture.name if picture else "" for picture in sample] for sample in samples]
-    coords = {
+    labels = {
         "band": np.array(bands),
-        "palm": ("sample", np.array([palm for palm, _, _ in order])),
-        "session": ("sample", np.array([session for _, session, _ in order])),
-        "file": (("sample", "band"), np.array(names)),
+        "palm": np.array([palm for palm, _, _ in order]),
+        "session": np.array([session for _, session, _ in order]),
+        "file": np.array(names),
     }
     if persons := _persons(entries, palms):
-        coords["person"] = ("sample", np.array([persons[palm] for palm, _, _ in order]))
-    return samples, xr.Dataset(coords=coords)
+        labels["person"] = np.array([persons[palm] for palm, _, _ in order])
+    return samples, labels
 
 
 def _unpadded(shot: str) -> str:

@@ -6,21 +6,40 @@ is "" for a usable image, and otherwise the reason why its pixels are zeros.
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from rsmdask.errors import InputError
+from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import band_names, checked_labels, session_numbers
-from rsmdask.storage.datasets import IMAGE_DIMS, read_dataset
+from rsmdask.storage.datasets import IMAGE_DIMS, LABEL_DIMS, Labels, StoredDataset, read_dataset
 from rsmdask.storage.location import PathLike
 
+if TYPE_CHECKING:
+    import xarray as xr
 
-def open_dataset(path: PathLike) -> xr.Dataset:
-    """The data set that `ingest` or `synth` stored at ``path``. Its images load lazily."""
-    return read_dataset(path)
+
+def open_dataset(path: PathLike) -> "xr.Dataset":
+    """The data set that `ingest` or `synth` stored at ``path``.
+
+    Its images load lazily, and each chunk is verified when it is read.
+    """
+    import dask.array as da
+    from dask.task_spec import Task
+    from dask.tokenize import tokenize
+
+    stored = read_dataset(path)
+    images = stored.images
+    name = f"read-images-{tokenize(images.store.url, stored.checksums)}"
+    reads = [
+        Task((name, run.start // images.length, band, 0, 0), images.read, run, band, checksum)
+        for run, band, checksum in stored.chunks()
+    ]
+    graph, chunks = {read.key: read for read in reads}, (images.length, 1, -1, -1)
+    lazy = da.Array(graph, name, chunks, images.dtype, shape=images.shape)
+    return dataset_of(lazy, stored.labels, stored.attrs)
 
 
 def from_arrays(
@@ -30,7 +49,7 @@ def from_arrays(
     *,
     bands: Sequence[str] | None = None,
     persons: ArrayLike | None = None,
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """A data set from arrays in capture order. Order, dtype and label types stay as given.
 
     Parameters
@@ -46,93 +65,90 @@ def from_arrays(
     >>> from_arrays(np.zeros((4, 8, 8)), ["a", "a", "b", "b"]).image.shape
     (4, 1, 8, 8)
     """
-    images = _checked_images(images)
-    if images.ndim == 4 and bands is None and images.shape[1] > 1:
-        raise InputError(
-            f"Images of shape {images.shape} are read as (sample, band, row, col). "
-            "Name the bands with bands=, or give grey (sample, row, col) images."
-        )
-    if images.ndim == 3:
-        images = images[:, np.newaxis]
-    count = len(images)
-    coords = {
-        "band": band_names(bands, images.shape[1]),
-        "palm": ("sample", checked_labels("palms", palms, count)),
-        "session": ("sample", session_numbers(sessions, count)),
-    }
-    if persons is not None:
-        coords["person"] = ("sample", checked_labels("persons", persons, count))
-    return xr.Dataset({"image": (IMAGE_DIMS, images)}, coords)
+    import xarray as xr
+
+    images = images.data if isinstance(images, xr.DataArray) else images
+    return dataset_of(*checked_arrays(images, palms, sessions, bands, persons), attrs={})
 
 
-def describe(dataset: xr.Dataset) -> dict[str, Any]:
-    """What a data set holds and what was left out of it, as JSON values. It reads no image."""
-    counts = np.unique(dataset["palm"].values, return_counts=True)[1]
-    attrs = dataset.attrs
-    return {
-        "kind": "dataset",
-        "source": attrs.get("source"),
-        "layout": attrs.get("layout"),
-        "palms": len(counts),
-        "persons": len(np.unique(dataset["person"].values)) if "person" in dataset else None,
-        "samples": dataset.sizes["sample"],
-        "samples_per_palm": {"min": int(counts.min()), "max": int(counts.max())},
-        "sessions": np.unique(dataset["session"].values).tolist(),
-        "bands": np.atleast_1d(dataset["band"].values).tolist(),
-        "rows": dataset.sizes["row"],
-        "cols": dataset.sizes["col"],
-        "dtype": dataset["image"].dtype.name,
-        "roi": bool(attrs.get("roi", False)),
-        "resized": int(attrs.get("resized", 0)),
-        "failures": _failures(dataset),
-        "skipped": json.loads(attrs.get("skipped", "[]")),
-    }
+def dataset_of(images: Any, labels: Labels, attrs: dict[str, Any]) -> "xr.Dataset":
+    import xarray as xr
+
+    coords = {name: (LABEL_DIMS[name], values) for name, values in labels.items()}
+    return xr.Dataset({"image": (IMAGE_DIMS, images)}, coords, attrs)
 
 
-def _failures(dataset: xr.Dataset) -> list[dict[str, Any]]:
-    if "failure" not in dataset:
-        return []
-    fields = {"palm": "palm", "band": "band", "file": "file", "reason": "failure"}
-    failure = dataset["failure"].variable
-    failed = failure.values != ""
-    columns = {
-        field: dataset[name].variable.set_dims(failure.sizes).values[failed].tolist()
-        for field, name in fields.items()
-        if name in dataset
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _checked_images(images: Any) -> Any:
-    if isinstance(images, xr.DataArray):
-        images = images.data
-    lazy = hasattr(images, "map_blocks")
-    if np.ma.is_masked(images):
-        raise InputError("The images have masked pixels. Fill them, or leave those samples out.")
-    try:
-        images = images if lazy else np.asarray(images)
-    except ValueError as error:
-        raise InputError("The images differ in size. Resize them to one size.") from error
-    if images.dtype.kind not in "biuf":
-        raise InputError(f"The images hold {images.dtype.name}. Give real numbers, in one array.")
+def checked_arrays(
+    images: Any,
+    palms: ArrayLike,
+    sessions: ArrayLike | None = None,
+    bands: ArrayLike | None = None,
+    persons: ArrayLike | None = None,
+) -> tuple[Any, Labels]:
+    """The arguments of `from_arrays` as (sample, band, row, col) images and their labels."""
+    is_lazy = hasattr(images, "map_blocks")
+    images = images if is_lazy else as_pixels(images)
     if images.ndim not in (3, 4) or not images.size > 0:  # a lazy size may be NaN
         raise InputError(
             f"The images have shape {images.shape}. Give (sample, row, col) or "
             "(sample, band, row, col), with no empty axis."
         )
-    if images.dtype.kind != "f":
-        return images
-    return images.map_blocks(_finite, meta=images) if lazy else _finite(images)
+    if images.ndim == 3:
+        images = images[:, np.newaxis]
+    elif bands is None and images.shape[1] > 1:
+        raise InputError(
+            f"Images of shape {images.shape} are read as (sample, band, row, col). "
+            "Name the bands with bands=, or give grey (sample, row, col) images."
+        )
+    if images.dtype.kind not in "biu":
+        as_pixels(np.empty(0, images.dtype))
+        images = images.map_blocks(_finite, meta=images) if is_lazy else _finite(images)
+    labels = {
+        "band": band_names(bands, images.shape[1]),
+        "palm": checked_labels("palms", palms, len(images)),
+        "session": session_numbers(sessions, len(images)),
+    }
+    if persons is not None:
+        labels["person"] = checked_labels("persons", persons, len(images))
+    return images, labels
 
 
 def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:
-    axes = tuple(range(1, images.ndim))
-    # Any NaN or infinity shows in a sample's extremes, which need no copy of the images.
-    finite = np.isfinite(images.min(axes, initial=0)) & np.isfinite(images.max(axes, initial=0))
-    if not finite.all():
-        first = block_info[0]["array-location"][0][0] if block_info else 0
-        raise InputError(
-            f"Sample {first + finite.argmin()} has NaN or infinite pixels. "
-            "Fill them, or leave the sample out."
-        )
+    first = block_info[0]["array-location"][0][0] if block_info else 0
+    for band in images.swapaxes(0, 1) if images.size else ():
+        checked_images(band, first + np.arange(len(band)))
     return images
+
+
+def describe(stored: StoredDataset) -> dict[str, Any]:
+    """What a data set holds and what was left out of it, as JSON values. It reads no image."""
+    labels, attrs = stored.labels, stored.attrs
+    samples, _, rows, cols = stored.images.shape
+    counts = np.unique(labels["palm"], return_counts=True)[1]
+    failures = [
+        {
+            "palm": str(labels["palm"][sample]),
+            "band": str(labels["band"][band]),
+            "file": str(labels["file"][sample, band]),
+            "reason": str(labels["failure"][sample, band]),
+        }
+        for sample, band in (np.argwhere(labels["failure"] != "") if "failure" in labels else ())
+    ]
+    return {
+        "kind": "dataset",
+        "source": attrs.get("source"),
+        "layout": attrs.get("layout"),
+        "palms": len(counts),
+        "persons": len(np.unique(labels["person"])) if "person" in labels else None,
+        "samples": samples,
+        "samples_per_palm": {"min": int(counts.min()), "max": int(counts.max())},
+        "sessions": np.unique(labels["session"]).tolist(),
+        "bands": labels["band"].tolist(),
+        "rows": rows,
+        "cols": cols,
+        "dtype": stored.images.dtype.name,
+        "roi": attrs.get("roi", False),
+        "resized": attrs.get("resized", 0),
+        "failures": failures,
+        "skipped": json.loads(attrs.get("skipped", "[]")),
+    }

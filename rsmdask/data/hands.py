@@ -1,4 +1,4 @@
-"""Whole hands in `ingest`: notice them, cut their ROIs and draw the preview.
+"""Whole hands in `ingest`: notice them and cut their ROIs.
 
 The imaging code loads on first use, which keeps it off the path of ready ROIs.
 """
@@ -11,7 +11,6 @@ from rsmdask.data.decoding import conform
 from rsmdask.errors import InputError
 
 if TYPE_CHECKING:
-    from rsmdask.data.catalog import Sample
     from rsmdask.imaging.roi import Roi
 
 NO_ROI = "no ROI"
@@ -28,7 +27,7 @@ def _has_roi_shape(image: np.ndarray) -> bool:
 
 
 def is_cut_already(image: np.ndarray) -> bool:
-    return _has_roi_shape(image) and _locate({0: image})[1] is None
+    return _has_roi_shape(image) and locate({0: image})[1] is None
 
 
 def is_whole_hand(image: np.ndarray) -> bool:
@@ -52,7 +51,7 @@ def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
     """Every band cut at one place, so that they stay aligned; or none, and the failure."""
     from rsmdask.imaging.roi import cut_roi
 
-    band, roi, failure = _locate(images)
+    band, roi, failure = locate(images)
     if roi is None:
         return {}, failure
     shape = images[band].shape
@@ -62,20 +61,7 @@ def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
     }, ""
 
 
-def preview_tiles(samples: list["Sample"]) -> list[np.ndarray]:
-    """One tile for each sample, in the band in which its ROI was found."""
-    from rsmdask.imaging.preview import preview_tile
-
-    tiles = []
-    for sample in samples:
-        pictures = [picture for picture in sample if picture]
-        images = {band: picture.load() for band, picture in enumerate(pictures)}
-        band, roi, _ = _locate(images)
-        tiles.append(preview_tile(images[band], roi, pictures[band].name))
-    return tiles
-
-
-def _locate(images: Capture) -> tuple[int, "Roi | None", str]:
+def locate(images: Capture) -> tuple[int, "Roi | None", str]:
     """The first band that yields an ROI, and that ROI; or the last band, and its failure."""
     from rsmdask.imaging.roi import NoRoiError, find_roi
 

@@ -9,7 +9,7 @@ import numpy as np
 from rsmdask.data.catalog import Picture, Sample
 from rsmdask.data.decoding import conform
 from rsmdask.data.hands import cut_sample, is_whole_hand, refuse_whole_hand
-from rsmdask.storage.datasets import ImageChunks
+from rsmdask.storage.datasets import Checksums, ImageChunks
 
 
 class Seen(NamedTuple):
@@ -22,35 +22,26 @@ class Seen(NamedTuple):
     peak: int = 0  # its brightest pixel, in a data set of 16 bits
 
 
-class Run(NamedTuple):
-    """The samples of one chunk."""
-
-    indices: range
-    samples: list[Sample]
-
-
 _MISSING = Seen("missing")
 
 
 @dataclass(frozen=True)
 class Loader:
     chunks: ImageChunks
-    roi_size: int | None
+    roi: bool
     keep_whole: bool
 
-    def __call__(self, run: Run) -> tuple[dict[str, int], list[list[Seen]]]:
-        """Write the run's chunk in every band. Gives the checksums, and (sample, band) reports."""
+    def __call__(self, task: tuple[range, list[Sample]]) -> tuple[Checksums, list[list[Seen]]]:
+        """Write a run's chunk in every band. Gives the checksums, and (sample, band) reports."""
+        run, samples = task
         _, bands, rows, cols = self.chunks.shape
-        block = np.zeros((bands, len(run.samples), rows, cols), self.chunks.dtype)
-        pairs = zip(run.samples, block.swapaxes(0, 1), strict=True)
-        if self.roi_size:
+        block = np.zeros((bands, len(run), rows, cols), self.chunks.dtype)
+        pairs = zip(samples, block.swapaxes(0, 1), strict=True)
+        if self.roi:
             seen = [_cut(sample, out) for sample, out in pairs]
         else:
             seen = [list(map(self._decode, sample, out)) for sample, out in pairs]
-        checksums: dict[str, int] = {}
-        for band, images in enumerate(block):
-            checksums |= self.chunks.write(run.indices, band, images)
-        return checksums, seen
+        return self.chunks.write_bands(run, block), seen
 
     def _decode(self, picture: Picture | None, out: np.ndarray) -> Seen:
         if picture is None:

@@ -203,9 +203,9 @@ def _from_catalog(path: Path, band: str, pattern: str | None) -> Source:
             raise InputError(f"{error} For images of one palm, give --palm ID.") from None
         catalog = read_source(path, pattern="{palm}/*")
     samples, labels = arrange(catalog.entries)
-    present = labels["band"].values.tolist()
+    present = labels["band"].tolist()
     index = present.index(choose_band(present, band))
-    names, palms = labels["file"].values[:, index].tolist(), ids.to_bytes(labels["palm"].values)
+    names, palms = labels["file"][:, index].tolist(), ids.to_bytes(labels["palm"])
     return _from_files(samples, index, names, palms, catalog.skipped)
 
 

@@ -1,25 +1,39 @@
-"""Data set stores: image chunks written in parallel to a draft, then published at once."""
+"""Data set stores: image chunks written in parallel to a draft, then published at once.
+
+Zarr alone reads and writes them, because importing xarray takes longer than a usual `ingest`.
+"""
 
 import contextlib
 import json
+import math
 import socket
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from rsmdask.errors import ClusterError, DamagedStoreError, InputError
+from rsmdask.labels import texts
 from rsmdask.storage import stores
 from rsmdask.storage.artifacts import check_permission
-from rsmdask.storage.location import Location, PathLike, private_name
-
-if TYPE_CHECKING:
-    import xarray as xr
+from rsmdask.storage.location import Location, PathLike, in_parallel, private_name
 
 IMAGE_DIMS = ("sample", "band", "row", "col")
+LABEL_DIMS = {
+    "band": ("band",),
+    "palm": ("sample",),
+    "session": ("sample",),
+    "person": ("sample",),
+    "file": ("sample", "band"),
+    "failure": ("sample", "band"),
+}
+
+Labels = dict[str, np.ndarray]  # by the names of LABEL_DIMS; the last three are optional
+Checksums = dict[str, int]  # by file
 
 _KIND = "dataset"
+_IMAGE_METADATA = f"image/{stores.ROOT}"
 _CHUNK_BYTES = 4 << 20
 _MOST_CHUNK_SAMPLES = 256
 
@@ -31,93 +45,133 @@ def chunk_length(image_bytes: int) -> int:
 
 @dataclass(frozen=True)
 class ImageChunks:
-    """The image array of a store. Each chunk holds consecutive samples of one band."""
+    """The image array of a store. Each chunk holds up to ``length`` samples of one band."""
 
     store: Location
     shape: tuple[int, int, int, int]
-    dtype: str
-    chunk_samples: int
+    dtype: np.dtype
+    length: int
+
+    @classmethod
+    def of(cls, root: stores.Root) -> "ImageChunks":
+        file = root.location / _IMAGE_METADATA
+        array = json.loads(stores.verified(file, file.read(), root.checksums[_IMAGE_METADATA]))
+        length = array["chunk_grid"]["configuration"]["chunk_shape"][0]
+        return cls(root.location, tuple(array["shape"]), np.dtype(array["data_type"]), length)
 
     @property
-    def ranges(self) -> list[range]:
+    def runs(self) -> list[range]:
         """The samples of each chunk."""
-        starts = range(0, self.shape[0], self.chunk_samples)
-        return [range(start, min(start + self.chunk_samples, self.shape[0])) for start in starts]
+        samples = range(self.shape[0])
+        return [samples[start : start + self.length] for start in samples[:: self.length]]
 
-    def write(self, samples: range, band: int, images: np.ndarray) -> dict[str, int]:
-        """Store (sample, row, col) images as the chunk of one of ``ranges``; give its checksum."""
+    def name(self, run: range, band: int) -> str:
+        return f"image/c/{run.start // self.length}/{band}/0/0"
+
+    def write(self, run: range, band: int, images: np.ndarray) -> Checksums:
+        """Store the (sample, row, col) images of one of ``runs``."""
         import zarr
 
         buffers: dict[str, Any] = {}
         zarr.create_array(
             buffers,
             data=images.astype(self.dtype, casting="safe", copy=False),
-            chunks=(self.chunk_samples, *self.shape[2:]),
+            chunks=(self.length, *self.shape[2:]),
             compressors=zarr.codecs.Crc32cCodec(),
             config={"write_empty_chunks": True},
         )
-        name = _chunk_name(samples.start // self.chunk_samples, band)
-        content = buffers["c/0/0/0"].to_bytes()
+        name, content = self.name(run, band), buffers["c/0/0/0"].to_bytes()
         (self.store / name).write(content)
         return {name: stores.checksum(content)}
 
-    def erase(
-        self, images: Iterable[tuple[int, int]], checksums: Mapping[str, int]
-    ) -> dict[str, int]:
-        """Set these written (sample, band) images to zero; give their chunks' new checksums."""
-        by_chunk: dict[tuple[int, int], list[int]] = {}
-        for sample, band in images:
-            chunk, within = divmod(sample, self.chunk_samples)
-            by_chunk.setdefault((chunk, band), []).append(within)
-        written: dict[str, int] = {}
-        for (chunk, band), erased in by_chunk.items():
-            block = self.read(chunk, band, checksums[_chunk_name(chunk, band)]).copy()
-            block[erased] = 0
-            written |= self.write(self.ranges[chunk], band, block[:, 0])
+    def write_bands(self, run: range, images: np.ndarray) -> Checksums:
+        """The same for (band, sample, row, col)."""
+        written: Checksums = {}
+        for band, some in enumerate(images):
+            written |= self.write(run, band, some)
         return written
 
-    def read(self, chunk: int, band: int, checksum: int) -> np.ndarray:
+    def read(self, run: range, band: int, checksum: int) -> np.ndarray:
         """One verified chunk, (sample, 1, row, col)."""
-        file = self.store / _chunk_name(chunk, band)
+        file = self.store / self.name(run, band)
         if (content := file.read()) is None and not (self.store / "image").exists():
             raise ClusterError(
                 f"A worker on {socket.gethostname()} cannot see {self.store}. "
                 "Put the data set on a file system that all machines share, or on S3."
             )
         content = stores.verified(file, content, checksum)
-        shape = (len(self.ranges[chunk]), 1, *self.shape[2:])
-        return np.frombuffer(content, self.dtype, count=int(np.prod(shape))).reshape(shape)
+        shape = (len(run), 1, *self.shape[2:])
+        return np.frombuffer(content, self.dtype.newbyteorder("<"), math.prod(shape)).reshape(shape)
 
-    @property
-    def dask_chunks(self) -> tuple[tuple[int, ...], ...]:
-        _, bands, rows, cols = self.shape
-        return tuple(map(len, self.ranges)), (1,) * bands, (rows,), (cols,)
+
+@dataclass(frozen=True)
+class StoredDataset:
+    """The labels in memory, and where the images are."""
+
+    images: ImageChunks
+    labels: Labels
+    attrs: dict[str, Any]
+    checksums: Checksums
+
+    def chunks(self) -> list[tuple[range, int, int]]:
+        """What ``images.read`` takes for each chunk."""
+        return [
+            (run, band, self.checksums[self.images.name(run, band)])
+            for run in self.images.runs
+            for band in range(self.images.shape[1])
+        ]
+
+    def verify(self) -> None:
+        """Read every image, and name a file that is missing or damaged."""
+        in_parallel(lambda chunk: self.images.read(*chunk).shape, self.chunks())
+
+
+def read_dataset(path: PathLike) -> StoredDataset:
+    import zarr
+
+    try:
+        root = stores.read_root(Location.of(path), _KIND)
+        buffers = stores.read_buffers(root, root.read, without="image")
+    except DamagedStoreError as error:  # `to_zarr` copies the attributes that mark a store as ours
+        cure = "If xarray saved it, give xarray.open_zarr's result to rsmdask in Python."
+        raise DamagedStoreError(f"{error}\n{cure}") from error
+    labels = {}
+    for name in LABEL_DIMS:
+        if f"{name}/{stores.ROOT}" in buffers:
+            values = np.asarray(zarr.open_array(buffers, path=name, zarr_format=3)[...])
+            labels[name] = texts(values) if values.dtype.kind in "OT" else values
+    return StoredDataset(ImageChunks.of(root), labels, root.attrs, root.checksums)
 
 
 @dataclass(frozen=True)
 class DatasetDraft:
-    """A data set being written. Tasks call ``images.write``; the client then calls ``publish``."""
+    """A data set being written. Tasks call ``images.write``, and the client keeps ``written``."""
 
     target: Location
     images: ImageChunks
     overwrite: bool
+    written: Checksums = field(default_factory=dict)
 
-    def publish(self, labels: "xr.Dataset", checksums: Mapping[str, int]) -> None:
-        """Put the store in place. ``labels`` has the coordinates and attributes."""
-        import dask.array as da
+    def record(self, written: Iterable[Checksums]) -> None:
+        for checksums in written:
+            self.written.update(checksums)
 
+    def erase(self, unwanted: np.ndarray) -> None:
+        """Set the written images to zero where (sample, band) ``unwanted`` is true."""
+        self._check_visible()
+        for run in self.images.runs:
+            marks = unwanted[run.start : run.stop]
+            for band in np.flatnonzero(marks.any(axis=0)).tolist():
+                checksum = self.written[self.images.name(run, band)]
+                images = self.images.read(run, band, checksum)[:, 0].copy()
+                images[marks[:, band]] = 0
+                self.record([self.images.write(run, band, images)])
+
+    def publish(self, labels: Labels, attrs: dict[str, Any]) -> None:
+        """Put the store in place."""
+        self._check_visible()
         draft = self.images.store
-        if checksums.keys() - set(draft.files()):
-            raise InputError(
-                f"The workers wrote {self.target} where this machine cannot see it. "
-                "Use a path that all of them share, or an s3:// URL."
-            )
-        shape, dtype = self.images.shape, self.images.dtype
-        # Zarr takes its chunk shape from the first chunk, which must be full length.
-        chunks = (self.images.chunk_samples, 1, *shape[2:])
-        dataset = labels.assign(image=(IMAGE_DIMS, da.empty(shape, dtype=dtype, chunks=chunks)))
-        files = stores.encode(dataset, _KIND, checksums)
-        for name, content in files.items():
+        for name, content in stores.sealed(self._encode(labels, attrs), self.written).items():
             (draft / name).write(content)
 
         new = stores.read_root(draft)
@@ -125,8 +179,8 @@ class DatasetDraft:
         if old is None and self.target.is_local and not self.target.exists():
             draft.move_to(self.target)
             return
-        if old and old.checksums not in ({}, new.checksums) and not self.overwrite:
-            raise InputError(_occupied(self.target))
+        if old and old.checksums and not self.overwrite and _content(old) != _content(new):
+            raise _occupied(self.target)
         # File by file, so that whatever the user keeps in the folder stays.
         (self.target / stores.ROOT).write(stores.empty_root(_KIND))
         for name in new.checksums:
@@ -135,11 +189,47 @@ class DatasetDraft:
             (self.target / name).remove()
         (draft / stores.ROOT).move_to(self.target / stores.ROOT)
 
+    def _check_visible(self) -> None:
+        if self.written.keys() - set(self.images.store.files()):
+            raise InputError(
+                f"The workers wrote {self.target} where this machine cannot see it. "
+                "Use a path that all of them share, or an s3:// URL."
+            )
 
-def check_dataset_path(path: PathLike) -> None:
-    """Refuse, before long work, a path that holds anything but a data set."""
-    stores.check_writable(Location.of(path), _KIND)
+    def _encode(self, labels: Labels, attrs: dict[str, Any]) -> dict[str, Any]:
+        """All but the image chunks, laid out as xarray expects."""
+        import zarr
+        from zarr.codecs import Crc32cCodec, ZstdCodec
+
+        buffers: dict[str, Any] = {}
+        group = zarr.create_group(buffers, attributes=attrs | stores.identity(_KIND))
+        for name, values in labels.items():
+            is_text = values.dtype.kind == "U"  # Zarr specifies no fixed-width text
+            group.create_array(
+                name,
+                data=values.astype(np.dtypes.StringDType()) if is_text else values,
+                chunks=values.shape,
+                compressors=[ZstdCodec(level=1), Crc32cCodec()],
+                dimension_names=LABEL_DIMS[name],
+                config={"write_empty_chunks": True},
+            )
+        group.create_array(
+            "image",
+            shape=self.images.shape,
+            dtype=self.images.dtype,
+            chunks=(self.images.length, 1, *self.images.shape[2:]),
+            compressors=Crc32cCodec(),
+            dimension_names=IMAGE_DIMS,
+            attributes={"coordinates": " ".join(sorted(labels.keys() - {"band"}))},
+        )
+        return buffers
+
+
+def check_dataset_path(path: PathLike) -> stores.Root | None:
+    """Refuse, before long work, a path that holds anything but a data set. Gives that one."""
+    old = stores.check_writable(Location.of(path), _KIND)
     check_permission(Location.of(path))
+    return old
 
 
 @contextlib.contextmanager
@@ -149,65 +239,38 @@ def draft_dataset(
     dtype: Any,
     *,
     overwrite: bool = False,
-    chunk_samples: int | None = None,
+    longest_run: int = _MOST_CHUNK_SAMPLES,
 ) -> Iterator[DatasetDraft]:
     """Start a data set of ``shape`` (sample, band, row, col). If it fails, nothing is left.
 
-    A different data set at ``path`` is replaced only with ``overwrite``. ``chunk_samples``
+    A different data set at ``path`` is replaced only with ``overwrite``. ``longest_run``
     keeps chunks short where each sample takes long to make.
     """
-    target = Location.of(path)
-    old = stores.check_writable(target, _KIND)
-    check_permission(target)
-    dtype = np.dtype(dtype).newbyteorder("<")
-    if old and old.checksums and not overwrite and _image_chunks(old).shape != shape:
-        raise InputError(_occupied(target))
-    fitting = chunk_length(shape[2] * shape[3] * dtype.itemsize)
-    chunk_samples = min(fitting, chunk_samples or fitting, shape[0])
+    target, dtype = Location.of(path), np.dtype(dtype)
+    length = min(chunk_length(shape[2] * shape[3] * dtype.itemsize), longest_run, shape[0])
+    if (old := check_dataset_path(path)) and old.checksums and not overwrite:
+        before = ImageChunks.of(old)
+        if before.shape[:2] != shape[:2]:  # the size of an image may still be a guess
+            raise _occupied(target)
+        if before.shape == shape:  # so that the same images give the same files
+            length = before.length
     # A folder that is there may be a disk of its own, or the only one that the user can write.
     is_there = target.is_local and target.exists()
     folder = (target if is_there else Location(target.url.rpartition("/")[0])) / private_name()
     try:
-        yield DatasetDraft(target, ImageChunks(folder, shape, dtype.str, chunk_samples), overwrite)
+        yield DatasetDraft(target, ImageChunks(folder, shape, dtype, length), overwrite)
     finally:
         folder.remove_folder()
 
 
-def read_dataset(path: PathLike) -> "xr.Dataset":
-    """The labels in memory and the images lazily. Each chunk is verified when it is read."""
-    import dask.array as da
-    from dask.task_spec import Task
-    from dask.tokenize import tokenize
-
-    try:
-        root = stores.read_root(Location.of(path), _KIND)
-        labels = stores.decode(root, root.read, without="image")
-    except DamagedStoreError as error:  # `to_zarr` copies the attributes that mark a store as ours
-        cure = "If xarray saved it, give xarray.open_zarr's result to rsmdask in Python."
-        raise DamagedStoreError(f"{error}\n{cure}") from error
-    chunks = _image_chunks(root)
-    name = f"read-images-{tokenize(root.location.url, root.checksums)}"
-    reads = [
-        Task((name, *index, 0, 0), chunks.read, *index, root.checksums[_chunk_name(*index)])
-        for index in np.ndindex(len(chunks.ranges), chunks.shape[1])
-    ]
-    image = da.Array({read.key: read for read in reads}, name, chunks.dask_chunks, chunks.dtype)
-    # With one variable, every other array of the store labels it.
-    return labels.set_coords(list(labels.data_vars)).assign(image=(IMAGE_DIMS, image))
+def _content(root: stores.Root) -> tuple[Any, ...]:
+    """What tells data sets apart. Versions of Zarr differ in how they word the metadata."""
+    images = ImageChunks.of(root)
+    chunks = {name: value for name, value in root.checksums.items() if "/c/" in name}
+    return images.shape, images.dtype, chunks
 
 
-def _image_chunks(root: stores.Root) -> ImageChunks:
-    name = f"image/{stores.ROOT}"
-    file = root.location / name
-    array = json.loads(stores.verified(file, file.read(), root.checksums[name]))
-    dtype = np.dtype(array["data_type"]).newbyteorder("<").str
-    chunk_samples = array["chunk_grid"]["configuration"]["chunk_shape"][0]
-    return ImageChunks(root.location, tuple(array["shape"]), dtype, chunk_samples)
-
-
-def _chunk_name(chunk: int, band: int) -> str:
-    return f"image/c/{chunk}/{band}/0/0"
-
-
-def _occupied(target: Location) -> str:
-    return f"{target} holds a different data set. Use another path, or --overwrite to replace it."
+def _occupied(target: Location) -> InputError:
+    return InputError(
+        f"{target} holds a different data set. Use another path, or --overwrite to replace it."
+    )

@@ -115,7 +115,7 @@ class Location:
             raise RsmdaskError(f"Cannot {verb} {self}: {cause}.") from error
 
 
-def in_parallel(transfer: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
+def in_parallel(transfer: Callable[[Any], Any], names: Iterable[Any]) -> list[Any]:
     with ThreadPoolExecutor(TRANSFERS) as pool:
         return list(pool.map(transfer, names))
 

@@ -108,11 +108,8 @@ def verified(file: Location, content: bytes | None, expected: int) -> bytes:
     return content
 
 
-def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None = None) -> Files:
-    """The files of a store that holds ``dataset``, the root last.
-
-    Lazy variables give only their metadata: ``written`` has the checksums of their chunks.
-    """
+def encode(dataset: "xr.Dataset", kind: str) -> Files:
+    """The files of a store that holds ``dataset``, the root last."""
     from zarr.codecs import Crc32cCodec, ZstdCodec
 
     dataset = dataset.drop_encoding()
@@ -120,22 +117,28 @@ def encode(dataset: "xr.Dataset", kind: str, written: Mapping[str, int] | None =
     for name, variable in dict(dataset.variables).items():
         if variable.dtype.kind == "U":  # Zarr specifies no fixed-width text
             dataset[name] = variable.astype(object)
-        if variable.chunks is None:
-            whole = tuple(max(1, size) for size in variable.shape)
-            encoding[name] = {"chunks": whole, "compressors": [ZstdCodec(level=1), Crc32cCodec()]}
-        else:
-            encoding[name] = {"compressors": [Crc32cCodec()]}
+        whole = tuple(max(1, size) for size in variable.shape)
+        encoding[name] = {"chunks": whole, "compressors": [ZstdCodec(level=1), Crc32cCodec()]}
     dataset.attrs = dataset.attrs | identity(kind)
 
     buffers: dict[str, Any] = {}
     options: dict[str, Any] = {"zarr_format": 3, "write_empty_chunks": True, "consolidated": False}
-    dataset.to_zarr(buffers, encoding=encoding, compute=False, **options)
+    dataset.to_zarr(buffers, encoding=encoding, **options)
+    return sealed(buffers, {})
+
+
+def sealed(buffers: dict[str, Any], written: Mapping[str, int]) -> Files:
+    """The files of a group that Zarr wrote to memory, the root last.
+
+    ``written`` has the checksums of the chunks that were stored apart.
+    """
     files = {name: buffer.to_bytes() for name, buffer in buffers.items()}
     root = json.loads(files.pop(ROOT))
     # Plain xarray.open_zarr warns without this index, and Zarr warns whenever it writes one.
-    index = {name: json.loads(files[f"{name}/{ROOT}"]) for name in dataset.variables}
+    arrays = [name.removesuffix(f"/{ROOT}") for name in files if name.endswith(ROOT)]
+    index = {name: json.loads(files[f"{name}/{ROOT}"]) for name in arrays}
     root["consolidated_metadata"] = {"kind": "inline", "must_understand": False, "metadata": index}
-    checksums = {name: checksum(content) for name, content in files.items()} | dict(written or {})
+    checksums = {name: checksum(content) for name, content in files.items()} | dict(written)
     return files | {ROOT: _sealed_root(root, checksums)}
 
 
@@ -168,17 +171,23 @@ def read_files(
     }
 
 
-def decode(
-    root: Root, read: Callable[[str], bytes | None], *, without: str | None = None
-) -> "xr.Dataset":
-    """Load a store, checking each file. The variable ``without`` is left to the caller."""
-    import xarray as xr
+def read_buffers(
+    root: Root, read: Callable[[str], bytes | None], without: str | None = None
+) -> dict[str, Any]:
+    """A store in memory for Zarr, each file checked. The array ``without`` is left out."""
     from zarr.buffer.cpu import Buffer
 
     if not root.checksums:
         raise DamagedStoreError(f"{root.location} was left unfinished. Run its command again.")
     files = read_files(root, read, without) | {ROOT: PLAIN_GROUP}
-    buffers = {name: Buffer.from_bytes(content) for name, content in files.items()}
+    return {name: Buffer.from_bytes(content) for name, content in files.items()}
+
+
+def decode(root: Root, read: Callable[[str], bytes | None]) -> "xr.Dataset":
+    """Load a store, checking each file."""
+    import xarray as xr
+
+    buffers = read_buffers(root, read)
     dataset = xr.open_zarr(buffers, chunks=None, consolidated=False, zarr_format=3).load()
     for name, variable in dict(dataset.variables).items():
         if variable.dtype.kind in "OT":
@@ -189,8 +198,8 @@ def decode(
 
 def _sealed_root(root: dict[str, Any], checksums: dict[str, int]) -> bytes:
     attrs = root["attributes"]
-    sealed = json.dumps(checksums | {ROOT: _seal(attrs, checksums)}, sort_keys=True)
-    return json.dumps(root | {"attributes": attrs | {_CHECKSUMS: sealed}}, indent=1).encode()
+    text = json.dumps(checksums | {ROOT: _seal(attrs, checksums)}, sort_keys=True)
+    return json.dumps(root | {"attributes": attrs | {_CHECKSUMS: text}}, indent=1).encode()
 
 
 def _seal(attrs: dict[str, Any], checksums: dict[str, int]) -> int:

@@ -6,6 +6,8 @@ import pytest
 from PIL import Image
 
 import rsmdask
+from rsmdask.data.dataset import describe
+from rsmdask.storage.datasets import read_dataset
 
 
 class Source:
@@ -42,6 +44,9 @@ class Source:
 
     def ingest(self, source=None, **options):
         return rsmdask.ingest(source or self.folder, self.store, **options)
+
+    def described(self):
+        return describe(read_dataset(self.store))
 
     def refuses(self, message, source=None, **options):
         before = sorted(self.store.parent.rglob("*"))

@@ -1,11 +1,8 @@
-import json
-
 import dask.array as da
 import numpy as np
 import pytest
 
 from rsmdask import InputError, from_arrays
-from rsmdask.data.dataset import describe
 
 IMAGES = np.arange(4 * 3 * 5, dtype=np.float32).reshape(4, 3, 5)
 PALMS = ["b", "a", "b", "a"]
@@ -20,18 +17,6 @@ def test_order_and_types_stay_as_given(palms):
     assert dataset.session.values.tolist() == [1] * 4
     assert dataset.band.values.tolist() == ["gray"]
     assert "sample" not in dataset.coords
-
-
-def test_description():
-    images = np.stack([IMAGES, IMAGES], axis=1)
-    dataset = from_arrays(images, [1, 1, 1, 2], [1, 1, 2, 1], bands=["R", "G"], persons=[5] * 4)
-    failure = np.array([["", ""], ["", "missing"], ["", ""], ["", ""]])
-    dataset = dataset.assign_coords(failure=(("sample", "band"), failure))
-    found = json.loads(json.dumps(describe(dataset)))
-    assert (found["palms"], found["persons"], found["samples"]) == (2, 1, 4)
-    assert found["samples_per_palm"] == {"min": 1, "max": 3}
-    assert (found["sessions"], found["bands"]) == ([1, 2], ["R", "G"])
-    assert found["failures"] == [{"palm": 1, "band": "G", "reason": "missing"}]
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])

@@ -55,7 +55,7 @@ def test_bad_options(hands):
     hands.refuses("did not write", roi=True, preview=hands.folder / "Red/1/1_01.png")
     hands.refuses("PNG", roi=True, preview=hands.folder / "sheet.jpg")
     hands.refuses("Add --roi", roi_size=64)
-    hands.refuses("8 to 1024", roi=True, roi_size=0)
+    hands.refuses("from 8 up", roi=True, roi_size=0)
 
 
 def test_rois_are_not_cut_again(source):

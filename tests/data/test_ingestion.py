@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -11,7 +13,6 @@ from scipy.ndimage import gaussian_filter
 
 import rsmdask
 from rsmdask.data import files
-from rsmdask.data.dataset import describe
 from rsmdask.storage.datasets import draft_dataset
 
 NAMES = [f"{palm}/{shot}.png" for palm in ("2", "10", "手 掌") for shot in (1, 2, 3, 10)]
@@ -26,7 +27,7 @@ def test_pixels_order_and_skipped_files(source, zipped):
     dataset = source.ingest(source.zipped() if zipped else None)
     assert dataset.file.values.ravel().tolist() == list(source.images)
     np.testing.assert_array_equal(dataset.image[:, 0], list(source.images.values()), strict=True)
-    assert [group["files"] for group in describe(dataset)["skipped"]] == [junk, ["set/notes.txt"]]
+    assert [group["files"] for group in source.described()["skipped"]] == [junk, ["set/notes.txt"]]
     np.testing.assert_array_equal(xr.open_zarr(source.store).image, dataset.image)
 
 
@@ -37,9 +38,10 @@ def test_the_commonest_size_wins_whichever_images_are_probed(source):
         source.add(NAMES[index], pixels=ramp + index)
     dataset = source.ingest()
     assert dataset.image.shape == (12, 1, 16, 16)
-    assert describe(dataset)["resized"] == 5
+    assert source.described()["resized"] == 5
     np.testing.assert_allclose(dataset.image[0, 0, :, 0], np.linspace(0, 200, 16), atol=2)
     np.testing.assert_array_equal(dataset.image[1, 0], source.images[NAMES[1]])
+    assert source.ingest().identical(dataset)  # the wrong guess is not another data set
 
 
 def test_one_deep_image_deepens_the_data_set(source):
@@ -75,7 +77,7 @@ def test_the_same_image_twice(source):
     source.add("2/3.png", pixels=source.images["2/1.png"].astype(np.uint16) * 257)
     source.add("10/1.png", pixels=source.images["2/2.png"])
     dataset = source.ingest()
-    assert {row["file"]: row["reason"] for row in describe(dataset)["failures"]} == {
+    assert {row["file"]: row["reason"] for row in source.described()["failures"]} == {
         "2/2.png": "duplicate of 10/1.png, of another palm",
         "2/3.png": "duplicate of 2/1.png",
         "10/1.png": "duplicate of 2/2.png",
@@ -142,7 +144,26 @@ def test_workers_must_see_the_source_and_share_the_store(source):
         draft_dataset(source.store, (1, 1, 4, 4), np.uint8) as draft,
         pytest.raises(rsmdask.InputError, match="cannot see"),
     ):
-        draft.publish(xr.Dataset(), {"image/c/0/0/0/0": 0})
+        draft.record([{"image/c/0/0/0/0": 0}])
+        draft.publish({}, {})
+
+
+def test_description(source):
+    source.add("R/1_l_1_1.png", "G/1_l_1_1.png", "R/1_l_2_1.png", "G/1_l_2_1.png", "R/1_r_1_1.png")
+    source.ingest(pattern="{band}/{person}_{hand}_{session}_{shot}")
+    found = json.loads(json.dumps(source.described()))
+    assert (found["palms"], found["persons"], found["samples"]) == (2, 1, 3)
+    assert found["samples_per_palm"] == {"min": 1, "max": 2}
+    assert (found["sessions"], found["bands"]) == ([1, 2], ["G", "R"])
+    assert found["failures"] == [{"palm": "1_R", "band": "G", "file": "", "reason": "missing"}]
+
+
+def test_the_command_loads_no_slow_library_that_it_can_do_without(source):
+    command = [sys.executable, "-X", "importtime", "-m", "rsmdask", "ingest"]
+    log = subprocess.run([*command, source.add(*NAMES).folder, source.store], capture_output=True)
+    loaded = set(log.stderr.decode().split())
+    assert "zarr" in loaded
+    assert not {"xarray", "pandas", "dask.array", "numba", "scipy"} & loaded
 
 
 def test_command(source, cli):
@@ -153,13 +174,13 @@ def test_command(source, cli):
     described = json.loads(
         cli("ingest", source.folder, source.store, "--json", "--workers", 2).stdout
     )
-    assert described == describe(rsmdask.open_dataset(source.store))
+    assert described == source.described()
 
 
 def test_real_sets(nir, tongji, real_data):
     assert nir.image.shape == tongji.image.shape == (6000, 1, 128, 128)
-    assert describe(nir)["failures"] == describe(tongji)["failures"] == []
-    assert (describe(nir)["palms"], describe(tongji)["palms"]) == (500, 300)
+    assert set(nir.failure.values.flat) == set(tongji.failure.values.flat) == {""}
+    assert (len(set(nir.palm.values)), len(set(tongji.palm.values))) == (500, 300)
     for dataset, name, member, sample in (
         (nir, "polyu-ms-nir-roi.zip", "NIR/0300/2_01_s.jpg", 299 * 12 + 6),
         (tongji, "tongji-roi-300.zip", "session2/00020.jpg", 39),

@@ -17,10 +17,8 @@ def read(names, *, pattern=None, above="/data", roi=False):
     samples, labels = arrange(catalog.entries)
     found = [
         (file.name, f"{palm} {session} {band}")
-        for sample, palm, session in zip(
-            samples, labels.palm.values, labels.session.values, strict=True
-        )
-        for file, band in zip(sample, labels.band.values, strict=True)
+        for sample, palm, session in zip(samples, labels["palm"], labels["session"], strict=True)
+        for file, band in zip(sample, labels["band"], strict=True)
         if file
     ]
     return found, catalog
@@ -195,5 +193,5 @@ def test_bad_patterns(pattern, message):
     [[f"NIR/000{palm}/1_01.jpg" for palm in "123"], [f"session1/000{tens}1.bmp" for tens in "012"]],
 )
 def test_consecutive_palms_are_one_persons(names):
-    persons = arrange(read(names)[1].entries)[1].person
-    assert persons.values.tolist() == ["0001", "0001", "0002"]
+    persons = arrange(read(names)[1].entries)[1]["person"]
+    assert persons.tolist() == ["0001", "0001", "0002"]

@@ -36,8 +36,8 @@ def labels(source, text):
 @pytest.mark.parametrize("form", FORMS)
 def test_ordinary_manifests(source, form):
     found = labels(source.add(*NAMES), FORMS[form])
-    assert found.palm.values.tolist() == ["007", "007", "NA"]
-    assert found.file.values.ravel().tolist() == NAMES
+    assert found["palm"].tolist() == ["007", "007", "NA"]
+    assert found["file"].ravel().tolist() == NAMES
 
 
 def test_a_second_column_is_not_taken_for_the_palm_against_its_header(source):
@@ -47,7 +47,7 @@ def test_a_second_column_is_not_taken_for_the_palm_against_its_header(source):
 
 def test_accents_are_one_label_however_they_are_encoded(source):
     found = labels(source.add("a.png", "b.png"), "a.png Jose\u0301\nb.png Jos\u00e9\n")
-    assert found.palm.values.tolist() == ["José", "José"]
+    assert found["palm"].tolist() == ["José", "José"]
 
 
 def test_bands_sessions_and_persons(source):

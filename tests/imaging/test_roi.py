@@ -6,8 +6,8 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data, transform
 
+from rsmdask.data.preview import contact_sheet, preview_tile
 from rsmdask.errors import InputError
-from rsmdask.imaging.preview import contact_sheet, preview_tile
 from rsmdask.imaging.roi import NoRoiError, Roi, cut_roi, find_roi, looks_like_whole_hand
 from tests.imaging.drawn_hands import draw_hand
 

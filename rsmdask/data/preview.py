@@ -3,15 +3,43 @@
 import io
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
+from rsmdask.data.catalog import Sample, spread
+from rsmdask.data.hands import locate
 from rsmdask.imaging.roi import Roi, cut_roi
 from rsmdask.marker import MARKER
+from rsmdask.runtime.execution import parallel_map
+from rsmdask.storage.artifacts import write_artifact
+from rsmdask.storage.location import PathLike
 
+_MOST_TILES, _TASK_TILES = 120, 12
 _HAND, _CUT, _CAPTION, _MARGIN = (216, 162), 128, 16, 4
 _FOUND, _VALLEY, _FAILED = "#00e070", "#ffb000", "#ff5050"
+
+
+def draw_preview(samples: list[Sample], is_failed: np.ndarray, path: PathLike) -> None:
+    """Write a sheet of some of the samples, failures first."""
+    failed, cut = list(compress(samples, is_failed)), list(compress(samples, ~is_failed))
+    shown = spread(failed, max(_MOST_TILES // 2, _MOST_TILES - len(cut)))
+    shown += spread(cut, _MOST_TILES - len(shown))
+    batches = [shown[start : start + _TASK_TILES] for start in range(0, len(shown), _TASK_TILES)]
+    tiles = parallel_map("draw-preview", _tiles, batches)
+    write_artifact(path, contact_sheet([tile for batch in tiles for tile in batch]))
+
+
+def _tiles(samples: list[Sample]) -> list[np.ndarray]:
+    """One tile for each sample, in the band in which its ROI was found."""
+    tiles = []
+    for sample in samples:
+        pictures = [picture for picture in sample if picture]
+        images = {band: picture.load() for band, picture in enumerate(pictures)}
+        band, roi, _ = locate(images)
+        tiles.append(preview_tile(images[band], roi, pictures[band].name))
+    return tiles
 
 
 def preview_tile(image: np.ndarray, roi: Roi | None, caption: str) -> np.ndarray:
