@@ -26,14 +26,13 @@ def apply_pattern(pattern: str, files: list[ImageFile], skipped: Skipped) -> Cat
         if not (match and other):
             skipped.setdefault("does not match the pattern", []).append(file.name)
             continue
-        fields = match.groupdict()
+        fields = fields_of(match)
         for field, value in other.groupdict().items():
             if value != fields[field]:
                 raise InputError(
                     f"In {file.name}, {{{field}}} could be {fields[field]!r} or {value!r}. Spell "
                     f"out the separators, or use {{{field}:d}} (digits) or {{{field}:3}} (a width)."
                 )
-        fields.setdefault("shot", _without_band(match))
         entries.append(Entry(file, **fields))
     if not entries:
         raise InputError(
@@ -43,10 +42,13 @@ def apply_pattern(pattern: str, files: list[ImageFile], skipped: Skipped) -> Cat
     return Catalog(f"pattern {pattern}", entries, skipped)
 
 
-def _without_band(match: re.Match[str]) -> str:
-    """The path as the bands of one capture share it."""
-    start, end = match.span("band") if "band" in match.re.groupindex else (0, 0)
-    return (match.string[:start] + match.string[end:]).rpartition(".")[0]
+def fields_of(match: re.Match[str]) -> dict[str, str]:
+    """The fields that a path has. Without a shot, the path serves, less the band."""
+    fields = {name: value for name, value in match.groupdict().items() if value is not None}
+    if "shot" not in fields:
+        start, end = match.span("band") if "band" in fields else (0, 0)
+        fields["shot"] = (match.string[:start] + match.string[end:]).rpartition(".")[0]
+    return fields
 
 
 def _compile(pattern: str, lazy: str) -> re.Pattern[str]:

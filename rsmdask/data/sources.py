@@ -3,9 +3,9 @@
 from rsmdask.data.arrays import ARRAY_SUFFIXES, read_arrays
 from rsmdask.data.catalog import Catalog
 from rsmdask.data.files import existing_path, list_images
-from rsmdask.data.layouts import recognise
 from rsmdask.data.manifests import MANIFEST_SUFFIXES, read_manifest
 from rsmdask.data.patterns import apply_pattern
+from rsmdask.data.recognition import recognise
 from rsmdask.errors import InputError
 from rsmdask.storage.location import PathLike
 

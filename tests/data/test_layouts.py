@@ -3,8 +3,8 @@ import pytest
 from rsmdask import InputError
 from rsmdask.data.catalog import arrange
 from rsmdask.data.files import ImageFile
-from rsmdask.data.layouts import recognise
 from rsmdask.data.patterns import apply_pattern
+from rsmdask.data.recognition import recognise
 
 
 def read(names, *, pattern=None, above="/data", roi=False):
