@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Encoded
 from rsmdask.gallery.snapshot import Rows, Segment, Snapshot
 from rsmdask.gallery.sources import Source
+from rsmdask.records import joined, taken
 from rsmdask.storage.galleries import Manifest, Writer
 from rsmdask.storage.parts import row_digests
 
@@ -52,30 +52,26 @@ def add(writer: Writer, gallery: Snapshot, source: Source) -> Added:
         added.samples += len(new)
         added.repeated += len(usable) - len(new)
         if len(new):
-            segments.append(_write(writer, rows.take(new)))
+            segments.append(_write(writer, taken(rows, new)))
             enrolled.update(rows.palm[new].tolist())
     if len(source) and not added.samples + added.repeated:
         sample, failure = added.failures[0]
         raise InputError(f"No image is usable ({source.name(sample)}: {failure}). Check them.")
-    added.palms = len(enrolled - _present(gallery.segments, enrolled))
+    added.palms = len(enrolled - gallery.present(enrolled))
     added.manifest = _manifest(segments, gallery.palm_count + added.palms)
     return added
 
 
 def remove(writer: Writer, gallery: Snapshot, palms: set[bytes]) -> tuple[Manifest, int]:
     """Write the segments that hold these palms again without them. Counts the samples too."""
-    if unknown := palms - _present(gallery.segments, palms):
-        others = f" (and {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
-        raise InputError(
-            f"The gallery has no palm {min(unknown).decode()!r}{others}, so nothing was removed."
-        )
+    gallery.check_present(palms, ", so nothing was removed")
     segments = []
     for segment in gallery.segments:
         staying = ~segment.holds(palms)
         if staying.all():
             segments.append(segment)
         elif staying.any():
-            segments.append(_write(writer, segment.read().take(staying)))
+            segments.append(_write(writer, taken(segment.read(), staying)))
     removed = gallery.size - sum(segment.size for segment in segments)
     return _manifest(segments, gallery.palm_count - len(palms)), removed
 
@@ -96,7 +92,7 @@ def merge(writer: Writer, gallery: Snapshot) -> Manifest | None:
     if len(runs) == len(gallery.segments):
         return None
     segments = [
-        _write(writer, Rows.joined([part.read() for part in run])) if len(run) > 1 else run[0]
+        _write(writer, joined([part.read() for part in run])) if len(run) > 1 else run[0]
         for run in runs
     ]
     return _manifest(segments, gallery.palm_count)
@@ -130,24 +126,16 @@ def _is_new(
     owners: dict[int, dict[bytes, None]] = {}
     for segment in segments:
         same = np.isin(segment.digests, digests)
-        for digest, palm in _pairs(segment.digests[same], segment.palms[same]):
+        for digest, palm in zip(segment.digests[same].tolist(), segment.palms[same], strict=True):
             owners.setdefault(digest, {})[palm] = None
     is_new = []
-    for digest, palm in _pairs(digests, palms):
+    for digest, palm in zip(digests.tolist(), palms.tolist(), strict=True):
         known = owners.setdefault(digest, {})
         is_new.append(palm not in known)
         if known and is_new[-1]:
             added.copies.add((palm, next(iter(known))))
         known[palm] = None
     return np.array(is_new, bool)
-
-
-def _pairs(first: np.ndarray, second: np.ndarray) -> Any:
-    return zip(first.tolist(), second.tolist(), strict=True)
-
-
-def _present(segments: Sequence[Segment], palms: set[bytes]) -> set[bytes]:
-    return {palm for segment in segments for palm in segment.palms[segment.holds(palms)].tolist()}
 
 
 def _write(writer: Writer, rows: Rows) -> Segment:

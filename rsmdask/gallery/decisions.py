@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.intake import Encoded
 from rsmdask.gallery.ranking import Plan, Ranking
+from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Read, Snapshot
 from rsmdask.gallery.sources import Source
 from rsmdask.gallery.thresholds import FPIR, checked_rate
+from rsmdask.records import joined
 from rsmdask.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -34,24 +37,20 @@ class Decisions:
         import xarray as xr
 
         variables = {k: (("probe", "rank")[: v.ndim], v) for k, v in self.variables.items()}
-        found = xr.Dataset(variables, attrs=self.attrs)
-        if "rank" in found.dims:
-            found["rank"] = 1 + np.arange(found.sizes["rank"])
+        coords: dict[str, Any] = {}
+        if "candidate" in variables:
+            coords["rank"] = 1 + np.arange(self.variables["candidate"].shape[1])
         if (source.names != "").any():
-            found.coords["file"] = ("probe", source.names.astype(str))
-        return found
+            coords["file"] = ("probe", source.names.astype(str))
+        return xr.Dataset(variables, coords, self.attrs)
 
 
 def identify(read: Read, source: Source, top: int, fpir: float, exhaustive: bool) -> Decisions:
-    from rsmdask.gallery.search import search
-
-    fpir = checked_rate("fpir", fpir)
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise InputError(f"top must be a whole number from 1 up, not {top!r}.")
+    fpir, top = checked_rate("fpir", fpir), whole_number("top", top)
     probes, failures = _encode(read, source)
 
     def decide(gallery: Snapshot) -> Decisions:
-        shape = (len(probes), min(int(top), gallery.palm_count))
+        shape = (len(probes), min(top, gallery.palm_count))
         if shape[1] > MOST_CANDIDATES:
             raise InputError(f"top={top} is too large: the limit is {MOST_CANDIDATES:,}.")
         if all(shape):
@@ -81,7 +80,7 @@ def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
 
     def templates(gallery: Snapshot) -> np.ndarray:
         if not len(samples := gallery.samples_of({wanted})):
-            raise InputError(f"The gallery has no palm {wanted.decode()!r}. Check the id.")
+            gallery.check_present({wanted})
         return gallery.fetch(samples)[0]
 
     enrolled, model, tail = read(lambda g: (templates(g), g.model, g.strangers))
@@ -90,8 +89,7 @@ def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
     with one_blas_thread():
         for first in range(0, len(probes), _PROBES_AT_ONCE):
             some = probes[first : first + _PROBES_AT_ONCE]
-            samples = np.tile(np.arange(len(enrolled)), (len(some), 1))
-            scores[first : first + len(some)] = model.compare(some, enrolled, samples).scores.max(1)
+            scores[first : first + len(some)] = model.score(some, enrolled).max(axis=1)
     thresholds = np.full(len(probes), tail.threshold(fmr, len(enrolled)))
     return Decisions({"score": scores} | _verdicts(scores, thresholds, failures), {"fmr": fmr})
 
@@ -103,7 +101,7 @@ def _encode(read: Read, source: Source) -> Encoded:
         close_archive()
     if not chunks:
         return Encoded(np.empty((0, 0), np.uint8), source.failures)
-    return Encoded(*map(np.concatenate, zip(*chunks, strict=True)))
+    return joined(chunks)
 
 
 def _verdicts(

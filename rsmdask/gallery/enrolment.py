@@ -8,6 +8,7 @@ import numpy as np
 
 from rsmdask.gallery import ids
 from rsmdask.gallery.changes import DOUBTFUL, Added
+from rsmdask.gallery.duplicates import Duplicate, find_duplicates
 from rsmdask.gallery.snapshot import Read
 from rsmdask.gallery.sources import Source
 
@@ -27,15 +28,8 @@ class Enrolment:
     searched: bool  # for duplicates; exact copies are found in any case
 
 
-def report(
-    read: Read,
-    source: Source,
-    added: Added,
-    check_duplicates: bool | None,
-) -> Enrolment:
+def report(read: Read, source: Source, added: Added, check_duplicates: bool | None) -> Enrolment:
     """Look for duplicates, and log whatever needs a person's attention."""
-    from rsmdask.gallery.duplicates import Duplicate, find_duplicates
-
     assert source.palms is not None
     palms, found = source.palms, None
     if check_duplicates is None or check_duplicates:

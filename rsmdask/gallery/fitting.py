@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
@@ -14,9 +15,9 @@ from rsmdask.gallery.sources import Source
 from rsmdask.gallery.thresholds import Tail, calibrated, far_out
 from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw
-from rsmdask.methods.robust.shortlist import tile
-from rsmdask.methods.twostage.contract import Quota, Stages, stages_of
-from rsmdask.methods.twostage.scan import scan
+from rsmdask.methods.robust.shortlist import Quota, select, tile
+from rsmdask.methods.twostage.contract import Stages, stages_of
+from rsmdask.records import joined
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph
 from rsmdask.storage.galleries import Manifest
@@ -44,12 +45,10 @@ class _Strangers(NamedTuple):
 
 def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitted:
     """Learn from the first palms of ``source``. ``persons`` has a label for each sample."""
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    seed = whole_number("seed", seed, least=0)
     assert source.palms is not None
     samples = _training_samples(source.palms, np.flatnonzero(source.failures == ""))
-    chunks = source.encode(dataclasses.replace(intake, limits=None), samples)
-    templates, failures = map(np.concatenate, zip(*chunks, strict=True))
+    templates, failures = joined(source.encode(dataclasses.replace(intake, limits=None), samples))
     usable = np.isin(failures, ["", likeness.NOISE])
     if not usable.any():
         raise InputError(f"No image is usable ({source.name(samples[0])}: {failures[0]}).")
@@ -61,11 +60,11 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
     halves = renumbered(persons[samples]) // 2 % 2
     scored = (palms < _CALIBRATION_PALMS) & _spread(palms, _CALIBRATION_SAMPLES_OF_A_PALM)
     graph = Graph()
-    tasks = [graph.add("fit-model", None, _model_arrays, intake, templates, palms, int(seed))]
+    tasks = [graph.add("fit-model", None, _model_arrays, intake, templates, palms, seed)]
     for half in (0, 1):
         known, unseen = halves != half, (halves == half) & scored
         sides = (templates[known], palms[known], templates[unseen], palms[unseen])
-        tasks.append(graph.add("score-strangers", None, _strangers, intake, int(seed), *sides))
+        tasks.append(graph.add("score-strangers", None, _strangers, intake, seed, *sides))
     arrays, *strangers = Job("Fit").compute(graph, "Fit and calibrate", tasks)
 
     scores, pairs = zip(*strangers, strict=True)
@@ -76,7 +75,7 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
         "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
         "strangers": tail._asdict(),
         "newcomers": {"samples": 0, "strangers": None},
-        "training": {"palms": count, "samples": len(palms), "seed": int(seed)},
+        "training": {"palms": count, "samples": len(palms), "seed": seed},
     }
     return Fitted(arrays, manifest)
 
@@ -145,7 +144,7 @@ def _non_mated(model: Stages, templates: np.ndarray, palms: np.ndarray, same: fl
     tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
     scores = np.full((len(palms), len(palms)), -np.inf, np.float32)
     for tier in range(len(model.quotas)):
-        listed = scan(model.queries(templates, tier), tiles, palms.astype("S"), _QUOTA)
+        listed = select(model.queries(templates, tier), tiles, palms, _QUOTA)
         found = model.compare(templates, templates, listed.samples, (tier, listed.poses))
         np.maximum.at(scores, (probes, found.samples), found.scores)
 

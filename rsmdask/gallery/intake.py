@@ -71,7 +71,8 @@ class Intake:
                 for image, n in zip(images, numbers, strict=True)
             ]
             return self._encode_each(cut)
-        if self.make_method().prepared_shape(images) != tuple(self.prepared_shape):
+        is_usual = shape == tuple(self.shape)
+        if is_usual or self.make_method().prepared_shape(images) != tuple(self.prepared_shape):
             shape = tuple(self.shape)
         dtype = self.dtype if {images.dtype, np.dtype(self.dtype)} == _DEPTHS else images.dtype
         if (shape, dtype) != (images.shape[1:], images.dtype):

@@ -7,9 +7,9 @@ import numpy as np
 
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
-from rsmdask.methods.robust.shortlist import best_of_palms
-from rsmdask.methods.twostage.contract import Compared, Quota
-from rsmdask.methods.twostage.scan import Shortlist, pool
+from rsmdask.methods.robust.matcher import Candidates
+from rsmdask.methods.robust.shortlist import Quota, Shortlist, best_of_palms, pool
+from rsmdask.records import joined, taken
 
 _PLACES_AT_ONCE = 4096
 
@@ -45,86 +45,70 @@ class Outcome(NamedTuple):
 
     is_done: np.ndarray
     ranking: Ranking
-    compared: Compared
+    compared: Candidates
 
 
 def rank_shortlists(
-    plan: Plan, tier: int, probes: np.ndarray, earlier: Compared | None, *parts: Shortlist
+    plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates, *parts: Shortlist
 ) -> Outcome:
+    """``earlier`` is what the tiers before this one compared."""
     listed = pool(parts, plan.quota(tier))
-    return _in_batches(plan, tier, probes, earlier, listed.samples, listed.poses)
-
-
-def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
-    return _in_batches(plan, plan.tiers - 1, probes, None, np.sort(np.hstack(parts)), None)
-
-
-def _in_batches(
-    plan: Plan,
-    tier: int,
-    probes: np.ndarray,
-    earlier: Compared | None,
-    samples: np.ndarray,
-    poses: np.ndarray | None,
-) -> Outcome:
-    step = max(1, _PLACES_AT_ONCE // samples.shape[1])
-    outcomes = []
-    for some in (slice(first, first + step) for first in range(0, len(probes), step)):
-        before = earlier and Compared(*(part[some] for part in earlier))
-        start = None if poses is None else (tier, poses[some])
-        outcomes.append(_rank(plan, tier, probes[some], before, samples[some], start))
+    outcomes = [
+        _rank(plan, probes[b], taken(earlier, b), listed.samples[b], (tier, listed.poses[b]))
+        for b in _batches(listed.samples)
+    ]
     return joined(outcomes)
 
 
-def joined(outcomes: list[Outcome]) -> Outcome:
-    done, rankings, compared = zip(*outcomes, strict=True)
-    return Outcome(
-        np.concatenate(done),
-        Ranking(*map(np.concatenate, zip(*rankings, strict=True))),
-        Compared(*map(np.concatenate, zip(*compared, strict=True))),
-    )
+def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
+    samples, none = np.sort(np.hstack(parts)), Candidates.none(len(probes), 0)
+    return joined([_rank(plan, probes[b], taken(none, b), samples[b]) for b in _batches(samples)])
+
+
+def _batches(samples: np.ndarray) -> list[slice]:
+    step = max(1, _PLACES_AT_ONCE // samples.shape[1])
+    return [slice(first, first + step) for first in range(0, len(samples), step)]
 
 
 def _rank(
     plan: Plan,
-    tier: int,
     probes: np.ndarray,
-    earlier: Compared | None,
+    earlier: Candidates,
     samples: np.ndarray,
-    start: tuple[int, np.ndarray] | None,
+    start: tuple[int, np.ndarray] | None = None,
 ) -> Outcome:
-    model, places = plan.gallery.model, samples.shape[1]
-    everything = np.hstack([earlier.samples, samples]) if earlier else samples
+    """``start`` is the tier and the poses that listed the samples, unless they were sifted."""
+    model, everything = plan.gallery.model, np.hstack([earlier.samples, samples])
     wanted = np.unique(everything[everything >= 0])
     templates, ids = plan.gallery.fetch(wanted)
     names, palms = np.unique(ids, return_inverse=True)
     # From here on, samples are numbered among those that were read.
     local = np.where(everything >= 0, np.searchsorted(wanted, everything), -1)
-    found = model.compare(probes, templates, np.ascontiguousarray(local[:, -places:]), start)
-    if earlier:
-        found = Compared(local, *map(np.hstack, zip(earlier[1:], found[1:], strict=True)))
+    latest = model.compare(probes, templates, local[:, -samples.shape[1] :].copy(), start)
+    found = joined([earlier, latest], axis=1)._replace(samples=everything)
 
-    deciding = Compared(local.copy(), found.scores.copy(), found.warps)
-    if not plan.exhaustive:
+    deciding = Candidates(local.copy(), found.scores.copy(), found.warps)
+    if start:
         extra = slice(model.quotas[0].samples, plan.quota(0).samples)
         deciding.samples[:, extra], deciding.scores[:, extra] = -1, -np.inf
-    owners = palms[local]
-    leaders = best_of_palms(deciding.scores, owners, CROWD)
+    leaders = best_of_palms(deciding.scores, palms[local], CROWD)
     best = np.where(leaders >= 0, np.take_along_axis(deciding.scores, leaders, axis=1), -np.inf)
     is_clear = (best[:, 0] >= plan.sure) & (best[:, 0] - best[:, 1] >= model.clear_lead)
-    is_last = tier == plan.tiers - 1
-    done = is_clear | is_last
+    done = is_clear | (not start or start[0] == plan.tiers - 1)
 
-    winners, votes = leaders[:, 0].copy(), np.zeros(local.shape, np.int64)
+    voters, owners = taken(deciding, done), palms[local[done]]
+    winners, votes = leaders[done, 0], np.zeros(owners.shape, np.int64)
     if plan.voting and done.any():
-        voters = Compared(*(part[done] for part in deciding))
-        winners[done], votes[done] = model.vote(probes[done], templates, palms, voters)
-    won = owners == np.take_along_axis(owners, winners[:, None], axis=1)
-    order = np.where(won, deciding.scores.astype(float) + 4, found.scores)  # above any cosine
-    ranks = best_of_palms(order, owners, plan.top)[done]
-    listed = np.take_along_axis(owners[done], ranks, axis=1)
-    counts = np.einsum("prs,ps->pr", listed[..., None] == owners[done, None], votes[done])
-    scores = np.take_along_axis(found.scores[done], ranks, axis=1)
-    ranking = Ranking(names[listed], scores, counts, best[done, -1])
-    going_on = np.s_[~done, : 0 if is_last else None]
-    return Outcome(done, ranking, Compared(*(a[going_on] for a in (everything, *found[1:]))))
+        winners, votes[:] = model.vote(probes[done], templates, palms, voters)
+    rows = np.arange(len(owners))[:, None]
+    won = owners == owners[rows, winners[:, None]]
+    order = found.scores[done]
+    order[rows[:, 0], np.where(won, voters.scores, -np.inf).argmax(axis=1)] = np.inf
+    ranks = rows, best_of_palms(order, owners, plan.top)
+    by_palm = np.zeros((len(owners), len(names)), np.int64)
+    np.add.at(by_palm, (rows, owners), votes)
+    listed = owners[ranks]
+    ranking = Ranking(
+        names[listed], found.scores[done][ranks], by_palm[rows, listed], best[done, -1]
+    )
+    return Outcome(done, ranking, taken(found, np.s_[~done, : None if start else 0]))

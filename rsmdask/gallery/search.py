@@ -1,21 +1,27 @@
 """A search as Dask graphs: each segment is scanned where it is kept, and the shortlists meet."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsmdask.gallery.ranking import Outcome, Plan, Ranking, joined, rank_shortlists, rank_sifted
+from rsmdask.gallery.ranking import Outcome, Plan, Ranking, rank_shortlists, rank_sifted
 from rsmdask.gallery.snapshot import Segment, Snapshot
 from rsmdask.gallery.thresholds import CROWD
-from rsmdask.methods.twostage.contract import Compared, Quota
-from rsmdask.methods.twostage.scan import Shortlist, scan
-from rsmdask.runtime.affinity import at_home
-from rsmdask.runtime.execution import Job
-from rsmdask.runtime.graph import Graph
+from rsmdask.methods.robust.matcher import Candidates
+from rsmdask.methods.robust.shortlist import Quota, Shortlist, select
+from rsmdask.records import joined, taken
+from rsmdask.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from rsmdask.runtime.execution import Job
 
 _FEWEST_PROBES = 32
 _MOST_PROBES = (256, 64)  # of a batch in the first tier, and in those with more poses
 _TASK_SEGMENTS = 8
+_FEW_PROBES, _FEW_PAIRS = 8, 1 << 15  # a graph would take longer than their search
 _WAVE_PROBES = 4096
 
 _Run = list[tuple[Segment, int]]  # each with the number of its first sample
@@ -23,25 +29,38 @@ _Run = list[tuple[Segment, int]]  # each with the number of its first sample
 
 def search(plan: Plan, probes: np.ndarray) -> Ranking:
     """Rank the palms of a gallery that has some, for (probe, byte) templates."""
-    job, order, rankings = Job("Identify"), [], []
+    search_tier: Callable[..., Outcome] = _search_here
+    if plan.exhaustive or len(probes) > _FEW_PROBES or len(probes) * plan.gallery.size > _FEW_PAIRS:
+        from rsmdask.runtime.execution import Job
+
+        search_tier = partial(_search_in_tasks, Job("Identify"))
+    order, rankings = [], []
     for first in range(0, len(probes), _WAVE_PROBES):
-        unsure, earlier = np.arange(first, min(first + _WAVE_PROBES, len(probes))), None
+        unsure = np.arange(first, min(first + _WAVE_PROBES, len(probes)))
+        earlier = Candidates.none(len(unsure), 0)
         for tier in range(plan.tiers):
-            is_done, ranking, earlier = _search_tier(job, plan, tier, probes[unsure], earlier)
+            is_done, ranking, earlier = search_tier(plan, tier, probes[unsure], earlier)
             order.append(unsure[is_done])
             rankings.append(ranking)
             if not len(unsure := unsure[~is_done]):
                 break
-    places = np.argsort(np.concatenate(order))
-    return Ranking(*(np.concatenate(parts)[places] for parts in zip(*rankings, strict=True)))
+    return taken(joined(rankings), np.argsort(np.concatenate(order)))
 
 
-def _search_tier(
-    job: Job, plan: Plan, tier: int, probes: np.ndarray, earlier: Compared | None
+def _search_here(plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates) -> Outcome:
+    with one_blas_thread():
+        listed = _scan(_queries(plan.gallery, probes, tier), plan.quota(tier), plan.gallery.placed)
+        return rank_shortlists(plan, tier, probes, earlier, listed)
+
+
+def _search_in_tasks(
+    job: "Job", plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates
 ) -> Outcome:
-    gallery, graph, outcomes = plan.gallery, Graph(), []
+    from rsmdask.runtime.affinity import at_home
+    from rsmdask.runtime.graph import Graph
+
+    graph, outcomes, segments, quota = Graph(), [], plan.gallery.placed, plan.quota(tier)
     homes: dict[object, int] = {}
-    segments = list(zip(gallery.segments, gallery.starts.tolist(), strict=False))
     slots = job.backend.slots()
     runs = _runs(segments, slots)
     step = int(np.clip(-(-len(probes) // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
@@ -51,13 +70,11 @@ def _search_tier(
             parts = [graph.add("sift-segment", None, _sift, plan, batch, *s) for s in segments]
             outcomes.append(graph.add("rank-palms", None, rank_sifted, plan, batch, *parts))
             continue
-        queries = graph.add("embed-probes", None, _queries, gallery, batch, tier)
-        quota = plan.quota(tier)
+        queries = graph.add("embed-probes", None, _queries, plan.gallery, batch, tier)
         parts = [graph.add("scan-segments", None, _scan, queries, quota, run) for run in runs]
         homes |= {part.key: place for place, part in enumerate(parts)}
-        before = earlier and Compared(*(part[some] for part in earlier))
-        ranked = graph.add("rank-palms", None, rank_shortlists, plan, tier, batch, before, *parts)
-        outcomes.append(ranked)
+        ranked = (plan, tier, batch, taken(earlier, some), *parts)
+        outcomes.append(graph.add("rank-palms", None, rank_shortlists, *ranked))
     with at_home(job.backend, homes):
         return joined(job.compute(graph, "Search more poses" if tier else "Search", outcomes))
 
@@ -74,15 +91,15 @@ def _queries(gallery: Snapshot, probes: np.ndarray, tier: int) -> np.ndarray:
     return gallery.model.queries(probes, tier)
 
 
-def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist | None:
+def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
     listed = None
     for segment, first in run:
-        listed = scan(queries, segment.tiles, segment.palms, quota, first, listed)
+        listed = select(queries, segment.tiles, segment.palms, quota, first, listed)
+    assert listed
     return listed
 
 
 def _sift(plan: Plan, probes: np.ndarray, segment: Segment, first: int) -> np.ndarray:
-    palms = np.unique(segment.palms, return_inverse=True)[1]
-    templates = segment.part.read("template")
-    samples = plan.gallery.model.sift(probes, templates, palms, max(plan.top, 2 * CROWD))
+    templates, count = segment.part.read("template"), max(plan.top, 2 * CROWD)
+    samples = plan.gallery.model.sift(probes, templates, segment.palms, count)
     return np.where(samples >= 0, samples + first, -1)

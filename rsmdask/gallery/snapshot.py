@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,13 +28,6 @@ class Rows(NamedTuple):
     digest: np.ndarray  # (sample,) of the template
     embedding: np.ndarray  # (sample, byte)
     template: np.ndarray  # (sample, byte)
-
-    def take(self, which: np.ndarray) -> "Rows":
-        return Rows(*(array[which] for array in self))
-
-    @classmethod
-    def joined(cls, parts: "list[Rows]") -> "Rows":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def arrays(self) -> dict[str, np.ndarray]:
         width = np.strings.str_len(self.palm).max()
@@ -100,13 +94,14 @@ class Snapshot:
         return cls(intake, model, segments, tail, manifest["palms"], manifest["numbered"])
 
     @property
-    def starts(self) -> np.ndarray:
-        """Each segment's first sample, and then the number of samples."""
-        return np.cumsum([0, *(segment.size for segment in self.segments)])
+    def placed(self) -> list[tuple[Segment, int]]:
+        """Each segment, with the number of its first sample."""
+        starts = accumulate((segment.size for segment in self.segments), initial=0)
+        return list(zip(self.segments, starts, strict=False))
 
     @property
     def size(self) -> int:
-        return int(self.starts[-1])
+        return sum(segment.size for segment in self.segments)
 
     @property
     def model(self) -> Stages:
@@ -115,19 +110,27 @@ class Snapshot:
 
     def fetch(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The templates and the ids of some ``samples``, which are in rising order."""
-        starts = self.starts
-        groups = np.split(samples, np.searchsorted(samples, starts[1:-1]))
-        parts = [
-            (segment.templates(group - start), segment.palms[group - start])
-            for segment, start, group in zip(self.segments, starts, groups, strict=False)
-            if len(group)
-        ]
+        parts = []
+        for segment, first in self.placed:
+            start, stop = samples.searchsorted([first, first + segment.size])
+            if len(rows := samples[start:stop] - first):
+                parts.append((segment.templates(rows), segment.palms[rows]))
         templates, palms = map(np.concatenate, zip(*parts, strict=True))
         return templates, palms
 
     def samples_of(self, palms: set[bytes]) -> np.ndarray:
         held = [segment.holds(palms) for segment in self.segments]
         return np.flatnonzero(np.concatenate([np.empty(0, bool), *held]))
+
+    def check_present(self, palms: set[bytes], outcome: str = "") -> None:
+        if unknown := palms - self.present(palms):
+            others = f" (and {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
+            example = [f" Its ids are like {s.palms[0].decode()!r}." for s in self.segments[:1]]
+            message = f"The gallery has no palm {min(unknown).decode()!r}{others}{outcome}."
+            raise InputError("".join([message, *example]))
+
+    def present(self, palms: set[bytes]) -> set[bytes]:
+        return {palm for s in self.segments for palm in s.palms[s.holds(palms)].tolist()}
 
     def palms(self) -> np.ndarray:
         """The id of every sample."""

@@ -2,14 +2,14 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsmdask.methods.robust.features import EMBEDDING
-from rsmdask.methods.robust.shortlist import tile
-from rsmdask.methods.twostage.contract import Quota
+from rsmdask.methods.robust.shortlist import Quota, pool, select, tile
+from rsmdask.methods.twostage.listed import in_blocks, in_tiles, nearest_listed
 from rsmdask.methods.twostage.plain import PlainStages
-from rsmdask.methods.twostage.scan import pool, scan
 
 
 def by_sorting(products, palms, quota):
@@ -43,7 +43,7 @@ def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, re
     for start, stop in pairwise(cuts):
         earlier = parts.pop() if parts and random.random() < 0.5 else None
         own = (tile(embeddings[start:stop]), np.array(palms[start:stop]))
-        parts.append(scan(queries, *own, quota, start, earlier))
+        parts.append(select(queries, *own, quota, start, earlier))
     listed = pool(parts, quota)
 
     products = queries.astype(int) @ embeddings.T.astype(int)
@@ -52,6 +52,23 @@ def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, re
         found = expected >= 0
         assert listed.samples[probe].tolist() == expected.tolist()
         assert (listed.poses[probe][found] == own.argmax(axis=0)[expected[found]]).all()
+
+
+@pytest.mark.parametrize(("rows", "N", "m"), [(32, 8, 10), (7, 1, 1), (25, 3, 23)])
+def test_each_subspace_picks_the_nearest_listed_sample(rows, N, m):
+    random = np.random.default_rng(rows)
+    columns = random.normal(size=(9, 37 + 5, rows))
+    columns[:, 20:37] = columns[:, :17]  # a tie goes to the earlier sample
+    subspaces = np.array([random.permutation(9)[:N] for _ in range(30)])
+    directions = random.normal(size=(30, rows, m))
+    listed = np.array([random.permutation(np.arange(-1, 37))[:25] for _ in range(5)])
+    places = nearest_listed(in_tiles(columns), 37, listed, subspaces, in_blocks(directions))
+    for subspace, own, chosen in zip(subspaces, directions, places, strict=True):
+        for probe, samples in enumerate(listed):
+            rising = np.sort(samples[samples >= 0])
+            apart = columns[subspace][:, rising] - columns[subspace][:, 37 + probe, None]
+            distances = np.square(apart @ own).sum(axis=(0, 2)).round(9)
+            assert samples[chosen[probe]] == rising[distances.argmin()]
 
 
 def test_plain_templates_keep_eight_bit_means_exactly_and_any_range_closely():

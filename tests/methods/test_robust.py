@@ -231,8 +231,8 @@ def test_the_smallest_galleries(samples):
         ({"N": 0}, "N must be a whole number"),
         ({"m": 2.5}, "m must be a whole number"),
         ({"L": 10**6}, "L=1000000 is too large"),
-        ({"size": 8}, "size from 16 to 128"),
-        ({"tiers": 4}, "tiers from 0 to 3"),
+        ({"size": 8}, "size must be a whole number from 16 up"),
+        ({"tiers": 4}, "tiers=4 is too large: the limit is 3"),
         ({"whiten": "no"}, "True or False"),
     ],
 )

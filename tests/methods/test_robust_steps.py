@@ -6,12 +6,12 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import interpolate, ndimage
 
 from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast
 from rsmdask.imaging.enlarge import to_square
-from rsmdask.methods.robust import shortlist, templates, warps
+from rsmdask.methods.robust import embedding, shortlist, templates, warps
 from rsmdask.methods.robust.features import EMBEDDING
 
 
@@ -60,10 +60,14 @@ def test_a_warped_template_equals_scipys_interpolation(size):
     packed = templates.pack(levels)
     assert (templates.unpack(packed, size) == levels).all()
 
-    canvas, image = templates.empty_canvas(size), np.empty((size, warps.padded(size)), np.float32)
+    grid = warps.grids(size).whole
+    canvas, image = (
+        templates.empty_canvas(size, grid),
+        np.empty((size, warps.padded(size)), np.float32),
+    )
     templates.spread_out(packed[0], mean, canvas)
     turn, shift, centre = 1.1 * np.exp(0.2j), 3.3 - 1.4j, (size - 1) / 2 * (1 + 1j)
-    warps.read(canvas[1], size, warps.rigid(turn, shift, size), warps.grids(size).whole, image)
+    warps.read(canvas, warps.rigid(turn, shift, size), grid, image)
 
     rows, cols = np.indices((size, size))
     points = turn * (cols + 1j * rows - centre) + shift + centre
@@ -71,6 +75,13 @@ def test_a_warped_template_equals_scipys_interpolation(size):
     expected = ndimage.map_coordinates(8.0 * levels[0] - mean, places, order=1, mode="nearest")
     expected *= (abs(places - (size - 1) / 2) < size / 2).all(axis=0)
     assert image[:, :size] == pytest.approx(expected, abs=0.5)
+
+
+@pytest.mark.parametrize("size", [16, 128])
+def test_cubic_weights_equal_scipys_spline(size):
+    line, places = np.random.default_rng(0).normal(size=size), np.linspace(0, size - 1, 300)
+    expected = interpolate.make_interp_spline(np.arange(size), line)(places)
+    assert embedding.cubic_weights(size, places) @ line == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(("poses", "samples"), [(1, 1), (21, 64), (512, 131)])
@@ -82,7 +93,7 @@ def test_the_scan_is_exact(poses, samples):
     products = queries.astype(int) @ embeddings.T
     found = shortlist.scan(queries, shortlist.tile(embeddings), samples)
     assert (found.poses == products.argmax(axis=1)).all()
-    assert (np.rint(found.cosines * shortlist.LENGTH**2) == products.max(axis=1)).all()
+    assert (np.rint(found.cosines * embedding.LENGTH**2) == products.max(axis=1)).all()
 
 
 def test_the_scan_is_exact_without_the_byte_product_instruction():

@@ -9,10 +9,9 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.robust.features import SIDE, Frame, extract
-from rsmdask.methods.robust.kernels import dot
+from rsmdask.methods.robust.kernels import LANES, dot
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
 from rsmdask.methods.robust.warps import DEGREES, TERMS, Grids, read
-from rsmdask.methods.rsm.features import LANES
 
 _UNKNOWNS = 2 * TERMS
 _STRIDE = 1.6  # what two images do not share shortens a plain step
@@ -36,7 +35,7 @@ def align(
     ``still`` is the warp that moves nothing.
     """
     size, width, chunks = len(frame.mean), len(frame.cols), len(grids.sparse)
-    canvas = empty_canvas(size)
+    canvas = empty_canvas(size, grids.whole)
     image, halfway = simd.scratch((size, width)), simd.scratch((SIDE, width))
     wanted, found = simd.scratch((SIDE, SIDE)), simd.scratch((SIDE, SIDE))
     slopes, seen = simd.scratch((_UNKNOWNS, chunks, LANES)), simd.scratch((chunks, LANES))
@@ -47,7 +46,7 @@ def align(
         probe, sample = pairs[pair, 0], pairs[pair, 1]
         if pair == 0 or probe != pairs[pair - 1, 0]:
             spread_out(probes[probe], frame.mean, canvas)
-            read(canvas[1], size, still, grids.whole, image)
+            read(canvas, still, grids.whole, image)
             extract(frame, image, halfway, wanted)
             _linearise(image, grids, seen, slopes, springs, inverse)
             for i in range(_UNKNOWNS):
@@ -56,7 +55,7 @@ def align(
         warp = warps[pair]
         moved[:] = 0
         for _ in range(steps):
-            read(canvas[1], size, warp, grids.sparse, seen)
+            read(canvas, warp, grids.sparse, seen)
             for i in range(_UNKNOWNS):
                 pull[i] = _STRIDE * (at_rest[i] - dot(slopes[i], seen)) - springs[i] * moved[i]
             for i in range(_UNKNOWNS):
@@ -65,7 +64,7 @@ def align(
                     step += inverse[i, j] * pull[j]
                 moved[i] += step
                 warp[i // TERMS, i % TERMS] += step
-        read(canvas[1], size, warp, grids.whole, image)
+        read(canvas, warp, grids.whole, image)
         extract(frame, image, halfway, found)
         cosines[pair] = dot(wanted.reshape(-1, LANES), found.reshape(-1, LANES))
     return cosines

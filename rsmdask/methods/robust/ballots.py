@@ -4,10 +4,12 @@ import numpy as np
 
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
+from rsmdask.methods.contract import Decision
 from rsmdask.methods.robust.features import SIDE, Frame, extract
+from rsmdask.methods.robust.kernels import LANES
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
 from rsmdask.methods.robust.warps import read
-from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods.rsm.vote import Tally, count_ballots
 
 FINALISTS = 4
 
@@ -22,6 +24,20 @@ def in_lanes(directions: np.ndarray) -> np.ndarray:
     for group, start in enumerate(range(0, m, LANES)):
         lanes[:, group, :, : m - start] = directions[:, :, start : start + LANES]
     return lanes
+
+
+def majority(ballots: np.ndarray, places: int) -> Decision:
+    """The winning places and the (probe, place) votes of (L, probe, 1) ballots."""
+    tally = Tally.empty(ballots.shape[1], 1, places)
+    _count_all(tally, ballots.astype(np.int32))
+    return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+
+
+@compiled
+def _count_all(tally: Tally, ballots: np.ndarray) -> None:
+    everyone = np.arange(ballots.shape[1])
+    for index in range(len(ballots)):
+        count_ballots(tally, everyone, ballots[index], len(ballots) + 1)
 
 
 @compiled
@@ -42,7 +58,7 @@ def cast_ballots(
     Of equal finalists the earlier wins.
     """
     size, width = len(frame.mean), len(frame.cols)
-    canvas = empty_canvas(size)
+    canvas = empty_canvas(size, grid)
     image, halfway = simd.scratch((size, width)), simd.scratch((SIDE, width))
     features, columns = simd.scratch((SIDE, SIDE)), simd.scratch((SIDE, _IMAGES, SIDE))
     sums = simd.scratch((2, FINALISTS, SIDE // LANES, LANES))
@@ -55,7 +71,7 @@ def cast_ballots(
         for place in range(1 + present):
             template = gallery[finalists[probe, place - 1]] if place else probes[probe]
             spread_out(template, frame.mean, canvas)
-            read(canvas[1], size, warps[probe, place - 1] if place else still, grid, image)
+            read(canvas, warps[probe, place - 1] if place else still, grid, image)
             extract(frame, image, halfway, features)
             for col in range(SIDE):
                 for row in range(SIDE):

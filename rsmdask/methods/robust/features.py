@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmdask.compiled import compiled
-from rsmdask.methods.robust.kernels import dot, multiply
+from rsmdask.methods.robust.kernels import LANES, dot, multiply
 from rsmdask.methods.robust.templates import SUBLEVELS
 from rsmdask.methods.robust.warps import padded
-from rsmdask.methods.rsm.features import LANES
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Basis, Scatter, with_fixed_signs
 
 SIDE = 32  # of the feature matrix: the leading rows and columns
@@ -83,7 +82,7 @@ def extract(frame: Frame, image: np.ndarray, halfway: np.ndarray, features: np.n
     """The (SIDE, SIDE) features of a (size, padded size) image, at unit length or zero."""
     multiply(frame.rows, image, halfway)
     multiply(halfway, frame.cols, features)
-    flat, weights = features.reshape(-1), frame.weights.reshape(-1)
+    flat, weights = features.ravel(), frame.weights.ravel()
     for place in range(len(flat)):
         flat[place] *= weights[place]
     chunks = features.reshape(-1, LANES)

@@ -1,7 +1,7 @@
 """A fitted `rsm-robust`. Its steps stand apart, so that a gallery can spread the scan."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,15 +9,14 @@ import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
-from rsmdask.methods.robust import shortlist, warps
+from rsmdask.methods.robust import embedding, shortlist, warps
 from rsmdask.methods.robust.align import align
-from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes
+from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes, majority
 from rsmdask.methods.robust.features import Frame
-from rsmdask.methods.robust.poses import STEPS, TIERS, UPRIGHT, Tier
-from rsmdask.methods.robust.shortlist import Scan, best_of_palms
+from rsmdask.methods.robust.poses import TIERS, UPRIGHT, Tier, posed
+from rsmdask.methods.robust.shortlist import Quota, best_of_palms
 from rsmdask.methods.robust.templates import pack, template_bytes, unpack
-from rsmdask.methods.rsm.search import final_tally
-from rsmdask.methods.rsm.vote import Tally, count_ballots
+from rsmdask.records import joined, taken
 
 SHORTLIST = 24  # palms that each tier of poses puts forward
 FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by then
@@ -47,10 +46,9 @@ class Candidates(NamedTuple):
 
     def best(self, palms: np.ndarray, count: int, *others: "Candidates") -> "Candidates":
         """The best sample of the ``count`` best palms, here or in ``others``, best first."""
-        parts = zip(self, *others, Candidates.none(len(self.samples), 1), strict=True)
-        pooled = Candidates(*(np.concatenate(part, axis=1) for part in parts))
-        places = best_of_palms(pooled.scores, palms[pooled.samples].astype(np.intp), count)
-        return Candidates(*(part[np.arange(len(places))[:, None], places] for part in pooled))
+        pooled = joined([self, *others, Candidates.none(len(self.samples), 1)], axis=1)
+        places = best_of_palms(pooled.scores, palms[pooled.samples], count)
+        return taken(pooled, (np.arange(len(places))[:, None], places))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +95,7 @@ class RobustMatcher(Matcher):
 
     def queries(self, probes: np.ndarray, tier: Tier) -> np.ndarray:
         """int8 (probe, pose, EMBEDDING) embeddings at the poses of one tier."""
-        templates = self._checked(probes)
-        return shortlist.embed(self.frame, self._shifted, templates, tier.turns, tier.shifts)
+        return embedding.embed(self.frame, self._shifted, self._checked(probes), tier)
 
     def align(
         self,
@@ -120,16 +117,12 @@ class RobustMatcher(Matcher):
     def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
         """`score` for (probe, place) samples alone, or -1, with the warps that `vote` needs."""
         found = Candidates.none(*samples.shape)
-        at = np.nonzero(samples >= 0)
-        found.samples[at] = samples[at]
-        listed, inverse = np.unique(samples.clip(min=0), return_inverse=True)
-        embeddings = self.embed(gallery[listed])[inverse.reshape(samples.shape)]
-        for start in range(0, len(probes), _PROBES_AT_ONCE):
-            some = slice(start, start + _PROBES_AT_ONCE)
-            part = Candidates(*(array[some] for array in found))
-            for tier in self.poses:
-                scan = shortlist.scan_own(self.queries(probes[some], tier), embeddings[some])
-                self._improve(probes[some], gallery, tier, scan, part.samples, *part[1:])
+        for probe, own in enumerate(samples):
+            at = probe, np.flatnonzero(own >= 0)
+            listed, warped = gallery[samples[at]], found.warps[at][None]
+            tiles = shortlist.tile(self.embed(listed))
+            found.scores[at] = self._score(probes[probe, None], listed, tiles, warped)[0]
+            found.samples[at], found.warps[at] = samples[at], warped[0]
         return found
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
@@ -138,73 +131,53 @@ class RobustMatcher(Matcher):
         A pair gets the same bits whatever else is scored beside it.
         """
         tiles = shortlist.tile(self.embed(gallery))
-        scores = np.full((len(probes), len(gallery)), -np.inf, np.float32)
-        for some in _batches(np.arange(len(probes)), len(gallery)):
-            part = scores[some[0] : some[-1] + 1]
-            samples = np.broadcast_to(np.arange(len(gallery)), part.shape)
-            for tier in self.poses:
-                scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
-                self._improve(probes[some], gallery, tier, scan, samples, part)
+        scores = np.empty((len(probes), len(gallery)), np.float32)
+        step = int(np.clip(_PAIRS_AT_ONCE // max(len(gallery), 1), 1, _PROBES_AT_ONCE))
+        for first in range(0, len(probes), step):
+            scores[first : first + step] = self._score(probes[first : first + step], gallery, tiles)
         return scores
 
-    def search(
-        self,
-        probes: np.ndarray,
-        gallery: np.ndarray,
-        palms: np.ndarray,
-        tiles: np.ndarray | None = None,
-    ) -> Candidates:
-        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier.
-
-        ``tiles`` are the gallery's embeddings from `shortlist.tile`, if they are at hand.
-        """
-        if tiles is None:
-            tiles = shortlist.tile(self.embed(gallery))
-        found, unsure = Candidates.none(len(probes), FINALISTS), np.arange(len(probes))
+    def search(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Candidates:
+        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier."""
+        tiles = shortlist.tile(self.embed(gallery))
+        quota = Quota(min(SHORTLIST, int(palms.max()) + 1), 1)
+        found = Candidates.none(len(probes), FINALISTS)
         for tier in self.poses:
-            for some in _batches(unsure, len(gallery)):
-                scan = shortlist.scan(self.queries(probes[some], tier), tiles, len(gallery))
-                owners = np.broadcast_to(palms.astype(np.intp, copy=False), scan.cosines.shape)
-                samples = best_of_palms(scan.cosines, owners, SHORTLIST)
-                poses = np.take_along_axis(scan.poses, samples, axis=1)
-                best = Candidates(*(part[some] for part in found))
-                for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):
-                    wanted = np.where(best.is_clear()[:, None], -1, samples[look])
-                    aligned = self.align(probes[some], gallery, wanted, tier, poses[look])
-                    best = best.best(palms, FINALISTS, aligned)
-                for part, better in zip(found, best, strict=True):
-                    part[some] = better
             unsure = np.flatnonzero(~found.is_clear())
+            for first in range(0, len(unsure), _PROBES_AT_ONCE):
+                some = unsure[first : first + _PROBES_AT_ONCE]
+                listed = shortlist.select(self.queries(probes[some], tier), tiles, palms, quota)
+                best = taken(found, some)
+                for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):
+                    wanted = np.where(best.is_clear()[:, None], -1, listed.samples[look])
+                    aligned = self.align(probes[some], gallery, wanted, tier, listed.poses[look])
+                    best = best.best(palms, FINALISTS, aligned)
+                found.samples[some], found.scores[some], found.warps[some] = best
         return found
 
-    def tallies(
+    def ballots(
         self,
         probes: np.ndarray,
         gallery: np.ndarray,
         finalists: Candidates,
         m_values: Sequence[int],
-    ) -> Iterator[Tally]:
-        """Yield the same tally after each subspace. It counts places among the finalists."""
+    ) -> np.ndarray:
+        """The (L, probe, m) places that the subspaces choose among the finalists."""
         if finalists.samples.shape != (len(probes), FINALISTS):
             raise ValueError(f"A vote needs {FINALISTS} places for each probe.")
         _check_within(finalists.samples, gallery)
         contending = finalists.scores >= finalists.scores[:, :1] - _CONTENDING
-        ballots = cast_ballots(
+        return cast_ballots(
             self.frame, warps.grids(self.size).whole, self._still,
             self.subspaces, self._lanes, np.array(m_values, np.intp),
             self._checked(probes), self._checked(gallery),
             np.where(contending, finalists.samples, -1), finalists.warps,
         )  # fmt: skip
-        tally = Tally.empty(len(probes), len(m_values), FINALISTS)
-        everyone = tally.open_probes()
-        for cast in ballots:
-            count_ballots(tally, everyone, cast.astype(np.int32), len(ballots) + 1)
-            yield tally
 
     def vote(self, probes: np.ndarray, gallery: np.ndarray, finalists: Candidates) -> Decision:
         """Winning places and (probe, place) votes; `Candidates.best` gives the FINALISTS."""
-        tally = final_tally(self.tallies(probes, gallery, finalists, [self.directions.shape[2]]))
-        return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+        m = self.directions.shape[2]
+        return majority(self.ballots(probes, gallery, finalists, [m]), FINALISTS)
 
     def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision:
         finalists = self.search(probes, gallery, palms)
@@ -215,27 +188,27 @@ class RobustMatcher(Matcher):
         votes[at[0], owners[at]] = counts[at]
         return Decision(owners[np.arange(len(probes)), places], votes)
 
-    def _improve(
+    def _score(
         self,
         probes: np.ndarray,
         gallery: np.ndarray,
-        tier: Tier,
-        scan: Scan,
-        samples: np.ndarray,
-        scores: np.ndarray,
+        tiles: np.ndarray,
         warped: np.ndarray | None = None,
-    ) -> None:
-        """Raise (probe, place) scores in place to what this tier gives, and keep their warps."""
-        reached = scan.cosines * np.float32(_UNALIGNED)
-        at = np.nonzero((scan.cosines >= tier.gate) & (samples >= 0))
-        cosines, bent = self._align(probes, gallery, at[0], samples[at], tier, scan.poses[at])
-        reached[at] = np.maximum(reached[at], cosines)
-        better = (reached > scores) & (samples >= 0)
-        np.copyto(scores, reached, where=better)
-        if warped is not None:
-            tried = self._starts(tier)[scan.poses]
-            tried[at] = bent
-            warped[better] = tried[better]
+    ) -> np.ndarray:
+        """`score` of a few probes. ``warped`` gets each pair's warp."""
+        scores = np.full((len(probes), len(gallery)), -np.inf, np.float32)
+        for tier in self.poses:
+            scan = shortlist.scan(self.queries(probes, tier), tiles, len(gallery))
+            reached = scan.cosines * np.float32(_UNALIGNED)
+            at = np.nonzero(scan.cosines >= tier.gate)
+            cosines, bent = self._align(probes, gallery, at[0], at[1], tier, scan.poses[at])
+            reached[at] = np.maximum(reached[at], cosines)
+            if warped is not None:
+                tried = posed(tier, self.size)[scan.poses]
+                tried[at] = bent
+                warped[reached > scores] = tried[reached > scores]
+            np.maximum(scores, reached, out=scores)
+        return scores
 
     def _align(
         self,
@@ -248,7 +221,7 @@ class RobustMatcher(Matcher):
     ) -> tuple[np.ndarray, np.ndarray]:
         _check_within(which, probes)
         _check_within(samples, gallery)
-        warped = self._starts(tier)[poses]
+        warped = posed(tier, self.size)[poses]
         cosines = align(
             self.frame, warps.grids(self.size), self._still, self.steps,
             self._checked(probes), self._checked(gallery),
@@ -256,17 +229,14 @@ class RobustMatcher(Matcher):
         )  # fmt: skip
         return cosines, warped
 
-    def _starts(self, tier: Tier) -> np.ndarray:
-        return warps.rigid(tier.turns, tier.shifts @ [1, 1j] * self.size / STEPS, self.size)
-
     def _checked(self, templates: np.ndarray) -> np.ndarray:
         if templates.shape[1:] != (template_bytes(self.size),) or templates.dtype != np.uint8:
             raise InputError("These templates were not encoded by this model.")
         return np.require(templates, requirements=["C", "W"])
 
     @functools.cached_property
-    def _shifted(self) -> shortlist.Shifted:
-        return shortlist.Shifted.of(self.frame)
+    def _shifted(self) -> embedding.Shifted:
+        return embedding.Shifted.of(self.frame)
 
     @functools.cached_property
     def _lanes(self) -> np.ndarray:
@@ -281,8 +251,3 @@ def _check_within(indices: np.ndarray, templates: np.ndarray) -> None:
     """Compiled code would read past the end."""
     if indices.max(initial=-1) >= len(templates):
         raise IndexError(f"Template {indices.max()} is wanted, of {len(templates)}.")
-
-
-def _batches(probes: np.ndarray, samples: int) -> list[np.ndarray]:
-    step = min(_PROBES_AT_ONCE, max(1, _PAIRS_AT_ONCE // max(samples, 1)))
-    return [probes[start : start + step] for start in range(0, len(probes), step)]

@@ -6,11 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast, standardise
 from rsmdask.imaging.enlarge import to_square
 from rsmdask.methods.contract import Draw
+from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
 from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.poses import TIERS
@@ -19,6 +21,7 @@ from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
+from rsmdask.methods.rsm.vote import Tally, count_ballots
 
 _LIGHTING, _WINDOW = 0.0625, 0.0625  # sigmas of the contrast normalisation, as shares of the side
 _LEVELS_PER_RMS = 2.8
@@ -50,11 +53,7 @@ class RobustRSM(SubspaceMethod):
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
-            value = getattr(self, name)
-            if not isinstance(value, int | np.integer) or not least <= value <= most:
-                raise InputError(
-                    f"rsm-robust needs a whole {name} from {least} to {most}, not {value!r}."
-                )
+            whole_number(name, getattr(self, name), least, most)
         for name in ("contrast", "whiten"):
             if (value := getattr(self, name)) not in (True, False):
                 raise InputError(f"rsm-robust needs True or False for {name}, not {value!r}.")
@@ -97,14 +96,14 @@ class RobustRSM(SubspaceMethod):
         gallery, probes = matcher.encode(gallery), matcher.encode(probes)
         finalists = matcher.search(probes, gallery, palms)
         owners = palms[finalists.samples].astype(np.int32)
-        for tally in matcher.tallies(probes, gallery, finalists, m_values):
+        tally = Tally.empty(len(probes), len(m_values), FINALISTS)
+        everyone = tally.open_probes()
+        for cast in matcher.ballots(probes, gallery, finalists, m_values):
+            count_ballots(tally, everyone, cast.astype(np.int32), len(ensemble.subspaces) + 1)
             yield np.take_along_axis(owners, tally.leaders, axis=1)
 
     def _check_sizes(self, shape: tuple[int, ...]) -> None:
-        for name, value in (("N", self.N), ("m", self.m)):
-            if isinstance(value, int | np.integer) and min(value, *shape) > SIDE:
-                raise InputError(
-                    f"{name}={value} is too large: rsm-robust keeps {SIDE}x{SIDE} features, "
-                    f"so {name} is at most {SIDE}."
-                )
+        for name in ("N", "m") if min(shape) > SIDE else ():
+            reason = f"rsm-robust keeps {SIDE}x{SIDE} features, so {name} is at most {SIDE}"
+            whole_number(name, getattr(self, name), most=SIDE, reason=reason)
         model.check_sizes(shape, self.N, self.m, self.L)

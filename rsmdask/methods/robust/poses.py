@@ -1,19 +1,35 @@
 """The shifts, rotations and scales at which a probe is tried, in tiers from likely to rare."""
 
-from typing import NamedTuple
+import functools
+from dataclasses import dataclass
 
 import numpy as np
+
+from rsmdask.methods.robust import warps
 
 STEPS = 64  # shifts are whole 64ths of the side
 LONGEST_SHIFT = 22  # two crops, each off by a sixth of the side
 
 
-class Tier(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tier:
     """Poses, in an order that lets neighbours share work."""
 
     turns: np.ndarray  # (pose,) complex rotation and scale
     shifts: np.ndarray  # (pose, 2) across and down, in steps
     gate: float  # `score` aligns a pair whose embeddings' cosine reaches this
+
+
+@functools.lru_cache(maxsize=16)
+def posed(tier: Tier, size: int) -> np.ndarray:
+    """The (pose, 2, 6) warps that put a template at each pose."""
+    return warps.rigid(tier.turns, tier.shifts @ [1, 1j] * size / STEPS, size)
+
+
+@functools.lru_cache(maxsize=16)
+def turned_back(tier: Tier, size: int) -> np.ndarray:
+    """The (pose, 2, 6) warps that undo each pose's rotation and scale."""
+    return warps.rigid(1 / tier.turns, 0, size)
 
 
 def _disc(degrees: float, scale: float, step: int, inner: float, outer: float) -> list[tuple]:

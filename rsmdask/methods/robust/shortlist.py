@@ -1,48 +1,32 @@
-"""Short embeddings, and the exact scan that compares a probe's poses with a whole gallery.
+"""The exact scan that compares a probe's poses with a whole gallery, and lists of the best.
 
-Embeddings are bytes and their products whole numbers, so no order of summing changes a result.
+Embeddings are bytes and their products whole numbers, and of equal ones the earlier sample wins.
+So the shortlists of a gallery's parts pool to exactly the shortlist of the whole.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
-from rsmdask.compiled import compiled
+from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.robust import warps
-from rsmdask.methods.robust.features import COARSE_SIDE, EMBEDDING, Frame
-from rsmdask.methods.robust.kernels import BYTE_ZERO, POSES_AT_ONCE, TILE, byte_dots, dot, multiply
-from rsmdask.methods.robust.poses import LONGEST_SHIFT, STEPS
-from rsmdask.methods.robust.templates import empty_canvas, spread_out
-from rsmdask.methods.rsm.features import LANES
-
-LENGTH = 400  # of an embedding: a byte then holds 4.4 standard deviations of a feature
+from rsmdask.methods.robust.embedding import LENGTH
+from rsmdask.methods.robust.features import EMBEDDING
+from rsmdask.methods.robust.kernels import BYTE_ZERO, POSES_AT_ONCE, TILE, byte_dots
+from rsmdask.records import joined, taken
 
 _POSE_BITS = 10  # a pose's number rides below its product, so one maximum finds both
 _LAST_POSE = (1 << _POSE_BITS) - 1
+_NOTHING = np.iinfo(np.int32).min
+_WORDS = EMBEDDING // 4
 
 
-class Shifted(NamedTuple):
-    """The frame's coarse vectors at every shift, which spares shifting the image."""
+class Quota(NamedTuple):
+    """How many samples a shortlist holds, and how many of them one palm may have."""
 
-    rows: np.ndarray  # (shift, COARSE_SIDE, size)
-    cols: np.ndarray  # (shift, padded size, COARSE_SIDE)
-
-    @classmethod
-    def of(cls, frame: Frame) -> "Shifted":
-        size = len(frame.mean)
-        pixels = np.arange(size)
-        places = pixels + np.arange(-LONGEST_SHIFT, LONGEST_SHIFT + 1)[:, None] * size / STEPS
-        cover = (size / 2 + 0.5 - abs(places - (size - 1) / 2)).clip(0, 1)[..., None]
-
-        def shifted(vectors: np.ndarray) -> np.ndarray:
-            spline = make_interp_spline(pixels, vectors[:size, :COARSE_SIDE])
-            return spline(places.clip(0, size - 1)) * cover
-
-        cols = simd.aligned_zeros(len(places), len(frame.cols), COARSE_SIDE)
-        cols[:, :size] = shifted(frame.cols)
-        return cls(np.ascontiguousarray(shifted(frame.rows.T).mT, np.float32), cols)
+    samples: int
+    of_a_palm: int
 
 
 class Scan(NamedTuple):
@@ -52,143 +36,205 @@ class Scan(NamedTuple):
     poses: np.ndarray
 
 
-def embed(
-    frame: Frame, shifted: Shifted, templates: np.ndarray, turns: np.ndarray, shifts: np.ndarray
-) -> np.ndarray:
-    """The int8 (sample, pose, EMBEDDING) embeddings of templates at some poses."""
-    size = len(frame.mean)
-    out = np.empty((len(templates), len(turns), EMBEDDING), np.int8)
-    undone = warps.rigid(1 / turns, 0, size)
-    whole = warps.grids(size).whole
-    _embed(frame, shifted, whole, templates, turns, undone, shifts + LONGEST_SHIFT, out)
-    return out
+class Shortlist(NamedTuple):
+    """Each probe's best samples as (probe, place), best first. An empty place has sample -1."""
 
-
-@compiled
-def _embed(
-    frame: Frame,
-    shifted: Shifted,
-    grid: np.ndarray,
-    templates: np.ndarray,
-    turns: np.ndarray,
-    undone: np.ndarray,
-    shifts: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    size, width = len(frame.mean), len(frame.cols)
-    canvas = empty_canvas(size)
-    image, halfway = simd.scratch((size, width)), simd.scratch((COARSE_SIDE, width))
-    corner, chunks = (
-        simd.scratch((COARSE_SIDE, COARSE_SIDE)),
-        simd.scratch((EMBEDDING // LANES, LANES)),
-    )
-    flat, vector = corner.reshape(-1), chunks.reshape(-1)
-    places, weights = frame.places, frame.place_weights
-    for sample in range(len(templates)):
-        spread_out(templates[sample], frame.mean, canvas)
-        for pose in range(len(turns)):
-            turned = pose == 0 or turns[pose] != turns[pose - 1]
-            if turned:
-                warps.read(canvas[1], size, undone[pose], grid, image)
-            if turned or shifts[pose, 1] != shifts[pose - 1, 1]:
-                multiply(shifted.rows[shifts[pose, 1]], image, halfway)
-            multiply(halfway, shifted.cols[shifts[pose, 0]], corner)
-            for k in range(EMBEDDING):
-                vector[k] = flat[np.uintp(places[k])] * weights[k]
-            energy = dot(chunks, chunks)
-            gain = np.float32(LENGTH / np.sqrt(energy) if energy > 0 else 0)
-            for k in range(EMBEDDING):
-                level = np.int32(np.rint(vector[k] * gain))
-                out[sample, pose, k] = min(max(level, np.int32(-127)), np.int32(127))
+    samples: np.ndarray
+    poses: np.ndarray
+    products: np.ndarray
+    palms: np.ndarray
 
 
 def tile(embeddings: np.ndarray) -> np.ndarray:
-    """Lay (sample, EMBEDDING) embeddings out for `scan`, in no more room than they take."""
+    """Lay (sample, EMBEDDING) embeddings out for a scan, in no more room than they take."""
     whole = np.zeros((-(-len(embeddings) // TILE) * TILE, EMBEDDING), np.int8)
     whole[: len(embeddings)] = embeddings
     words = (whole.view(np.uint8) ^ BYTE_ZERO).view(np.int32)
-    tiles = simd.aligned_zeros(len(whole) // TILE, EMBEDDING // 4, TILE).view(np.int32)
-    tiles[:] = words.reshape(-1, TILE, EMBEDDING // 4).mT
+    tiles = simd.aligned_zeros(len(whole) // TILE, _WORDS, TILE).view(np.int32)
+    tiles[:] = words.reshape(-1, TILE, _WORDS).mT
     return tiles
 
 
 def scan(queries: np.ndarray, tiles: np.ndarray, samples: int) -> Scan:
     """Compare (probe, pose, EMBEDDING) queries with the first ``samples`` of some tiles.
 
-    Of equal poses the earlier wins. The work is that of a multiple of four poses.
+    Of equal poses the earlier wins.
     """
-    if queries.dtype != np.int8 or queries.shape[2] != EMBEDDING or queries.shape[1] > _LAST_POSE:
-        raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
-    if spare := -queries.shape[1] % POSES_AT_ONCE:
-        queries = np.pad(queries, ((0, 0), (0, spare), (0, 0)), "edge")
-    shape = (len(queries), len(tiles), TILE)
-    cosines, poses = np.empty(shape, np.float32), np.empty(shape, np.int16)
-    _scan(np.ascontiguousarray(queries), np.ascontiguousarray(tiles), cosines, poses)
-    flat = (len(queries), len(tiles) * TILE)
-    return Scan(cosines.reshape(flat)[:, :samples], poses.reshape(flat)[:, :samples])
+    shape = (len(queries), len(tiles) * TILE)
+    found = Scan(np.empty(shape, np.float32), np.empty(shape, np.int16))
+    _scan(*_in_blocks(queries), np.ascontiguousarray(tiles), *found)
+    return taken(found, np.s_[:, :samples])
 
 
-def scan_own(queries: np.ndarray, embeddings: np.ndarray) -> Scan:
-    """`scan` where each probe has its own (probe, place, EMBEDDING) embeddings."""
-    pairs = zip(queries, embeddings, strict=True)
-    scans = [scan(poses[None], tile(own), len(own)) for poses, own in pairs]
-    return Scan(*map(np.concatenate, zip(*scans, strict=True)))
+def select(
+    queries: np.ndarray,
+    tiles: np.ndarray,
+    palms: np.ndarray,
+    quota: Quota,
+    first: int = 0,
+    earlier: Shortlist | None = None,
+) -> Shortlist:
+    """A scan that keeps only the best samples, so that it needs no memory for the rest.
 
-
-@compiled
-def _scan(queries: np.ndarray, tiles: np.ndarray, cosines: np.ndarray, poses: np.ndarray) -> None:
-    probes, count, _ = queries.shape
-    offsets = np.empty((probes, count), np.int32)
-    for probe in range(probes):
-        for pose in range(count):
-            total = np.int32(0)
-            for k in range(EMBEDDING):
-                total = np.int32(total + queries[probe, pose, k])
-            offsets[probe, pose] = _LAST_POSE - pose - (total * BYTE_ZERO << _POSE_BITS)
-    blocks = queries.view(np.int32).reshape(
-        probes, count // POSES_AT_ONCE, POSES_AT_ONCE, EMBEDDING // 4
+    ``palms`` has each sample's number or bytes, and the samples are numbered from ``first``. The
+    shortlist of ``earlier`` samples is pooled in, and spares most of the sorting.
+    """
+    if tiles.shape != (-(-len(palms) // TILE), _WORDS, TILE):
+        raise ValueError(f"{len(palms)} samples do not fit tiles of {tiles.shape}.")
+    entries, products = _empty_lists(len(queries), quota.samples)
+    if earlier:
+        products[:] = earlier.products[:, -1:]
+    _select(*_in_blocks(queries), tiles, _words(palms), quota.of_a_palm, entries, products)
+    is_listed, samples = entries >= 0, entries >> _POSE_BITS
+    listed = Shortlist(
+        np.where(is_listed, samples + first, -1),
+        np.where(is_listed, entries & _LAST_POSE, 0),
+        np.where(is_listed, products, -np.inf),
+        palms[samples],
     )
-    products = simd.scratch((POSES_AT_ONCE, TILE)).view(np.int32)
-    best = simd.scratch((1, TILE)).view(np.int32)[0]
-    for index in range(len(tiles)):
-        for probe in range(probes):
-            best[:] = np.iinfo(np.int32).min
-            for block in range(blocks.shape[1]):
-                byte_dots(tiles[index], blocks[probe, block], products)
-                for pose in range(POSES_AT_ONCE):
-                    offset = offsets[probe, block * POSES_AT_ONCE + pose]
-                    for lane in range(TILE):
-                        key = np.int32((products[pose, lane] << _POSE_BITS) + offset)
-                        best[lane] = max(best[lane], key)
-            for lane in range(TILE):
-                product = np.float32(np.int32(best[lane] >> _POSE_BITS))
-                cosines[probe, index, lane] = product * np.float32(1 / LENGTH**2)
-                poses[probe, index, lane] = _LAST_POSE - (best[lane] & _LAST_POSE)
+    return pool([earlier, listed], quota) if earlier else listed
+
+
+def pool(parts: Sequence[Shortlist], quota: Quota) -> Shortlist:
+    """The shortlist of a gallery, from those of its parts in order."""
+    whole = joined(parts, axis=1)
+    places = best_of_palms(whole.products, whole.palms, *quota)
+    pooled = taken(whole, (np.arange(len(places))[:, None], places))
+    pooled.samples[places < 0], pooled.products[places < 0] = -1, -np.inf
+    return pooled
+
+
+def best_of_palms(
+    values: np.ndarray, palms: np.ndarray, count: int, of_a_palm: int = 1
+) -> np.ndarray:
+    """The (probe, count) places of the best values, best first, with few of any one palm.
+
+    ``values`` is (probe, place), and ``palms`` that or (place,). Of equal values the earlier wins;
+    a value of minus infinity is passed over, and -1 stands where palms run out.
+    """
+    entries, best = _empty_lists(len(values), count)
+    values = np.ascontiguousarray(values, np.float32)
+    _offer_all(values, _words(np.atleast_2d(palms)), of_a_palm, entries, best)
+    return entries >> _POSE_BITS
+
+
+def _empty_lists(probes: int, places: int) -> tuple[np.ndarray, np.ndarray]:
+    """An entry is a place, with a pose below it. float32 holds any product exactly."""
+    return np.full((probes, places), -1, np.intp), np.full((probes, places), -np.inf, np.float32)
+
+
+def _words(palms: np.ndarray) -> np.ndarray:
+    """Numbers or bytes with a last axis of whole numbers, which compiled code can compare."""
+    kind = f"S{-(-palms.itemsize // 8) * 8}" if palms.dtype.kind == "S" else np.int64
+    return palms.astype(kind, order="C")[..., None].view(np.int64)
+
+
+def _in_blocks(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All poses in turn as `byte_dots` takes them, and what makes a key of each one's product."""
+    probes, poses, length = queries.shape
+    if queries.dtype != np.int8 or length != EMBEDDING or poses > _LAST_POSE:
+        raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
+    rows = np.zeros((-(-probes * poses // POSES_AT_ONCE) * POSES_AT_ONCE, length), np.int8)
+    rows[: probes * poses] = queries.reshape(-1, length)
+    bias = queries.sum(axis=2, dtype=np.int16).astype(np.int32) * (BYTE_ZERO << _POSE_BITS)
+    offsets = _LAST_POSE - np.arange(poses, dtype=np.int32) - bias
+    return rows.view(np.int32).reshape(-1, POSES_AT_ONCE, _WORDS), offsets
+
+
+@inlined
+def _best_keys(
+    blocks: np.ndarray, offsets: np.ndarray, tile: np.ndarray, probe: int, work: np.ndarray
+) -> None:
+    """Put each sample's best key in the last row of ``work``. A tile's probes must come in turn."""
+    poses = offsets.shape[1]
+    for lane in range(TILE):
+        work[POSES_AT_ONCE, lane] = _NOTHING
+    for pose in range(poses):
+        block, within = divmod(np.uintp(probe * poses + pose), np.uintp(POSES_AT_ONCE))
+        if within == 0:
+            byte_dots(tile, blocks[block], work)
+        offset = offsets[probe, pose]
+        for lane in range(TILE):
+            key = np.int32((work[within, lane] << _POSE_BITS) + offset)
+            work[POSES_AT_ONCE, lane] = max(work[POSES_AT_ONCE, lane], key)
 
 
 @compiled
-def best_of_palms(values: np.ndarray, palms: np.ndarray, count: int) -> np.ndarray:
-    """The places of the best value of each of the best palms, best first: (probe, count).
+def _scan(
+    blocks: np.ndarray,
+    offsets: np.ndarray,
+    tiles: np.ndarray,
+    cosines: np.ndarray,
+    poses: np.ndarray,
+) -> None:
+    work = simd.scratch((POSES_AT_ONCE + 1, TILE)).view(np.int32)
+    keys = work[-1]
+    for index in range(len(tiles)):
+        for probe in range(len(offsets)):
+            _best_keys(blocks, offsets, tiles[index], probe, work)
+            for lane in range(TILE):
+                at = probe, np.uintp(index * TILE + lane)
+                product = np.float32(np.int32(keys[lane] >> _POSE_BITS))
+                cosines[at] = product * np.float32(1 / LENGTH**2)
+                poses[at] = ~keys[lane] & _LAST_POSE
 
-    ``values`` and ``palms`` are (probe, place). Of equal values the earlier wins; a value of
-    minus infinity is passed over, and -1 stands where palms run out.
-    """
-    chosen = np.full((len(values), count), -1, np.intp)
+
+@compiled
+def _select(
+    blocks: np.ndarray,
+    offsets: np.ndarray,
+    tiles: np.ndarray,
+    palms: np.ndarray,
+    of_a_palm: int,
+    entries: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    work = simd.scratch((POSES_AT_ONCE + 1, TILE)).view(np.int32)
+    keys = work[-1]
+    for index in range(len(tiles)):
+        for probe in range(len(offsets)):
+            _best_keys(blocks, offsets, tiles[index], probe, work)
+            top = np.int32(_NOTHING)
+            for lane in range(TILE):
+                top = max(top, keys[lane])
+            if top >> _POSE_BITS <= products[probe, -1]:
+                continue
+            for lane in range(min(TILE, len(palms) - index * TILE)):
+                product = np.float32(keys[lane] >> _POSE_BITS)
+                if product > products[probe, -1]:
+                    entry = (index * TILE + lane) << _POSE_BITS | ~keys[lane] & _LAST_POSE
+                    _offer(entry, product, palms, of_a_palm, entries[probe], products[probe])
+
+
+@compiled
+def _offer_all(
+    values: np.ndarray, palms: np.ndarray, of_a_palm: int, entries: np.ndarray, best: np.ndarray
+) -> None:
     for probe in range(len(values)):
-        row, owners, top = values[probe], palms[probe], chosen[probe]
-        worst = -np.inf
-        for place in range(len(row)):
-            if row[place] <= worst:
-                continue
-            slot = 0
-            while slot < count - 1 and top[slot] >= 0 and owners[top[slot]] != owners[place]:
-                slot += 1
-            if top[slot] >= 0 and row[top[slot]] >= row[place]:
-                continue
-            while slot and row[top[slot - 1]] < row[place]:
-                top[slot] = top[slot - 1]
-                slot -= 1
-            top[slot] = place
-            if top[-1] >= 0:
-                worst = row[top[-1]]
-    return chosen
+        owners = palms[probe % len(palms)]
+        for place, value in enumerate(values[probe]):
+            if value > best[probe, -1]:
+                _offer(place << _POSE_BITS, value, owners, of_a_palm, entries[probe], best[probe])
+
+
+@compiled
+def _offer(
+    entry: int, value: float, palms: np.ndarray, most: int, entries: np.ndarray, values: np.ndarray
+) -> None:
+    """Put an entry on one probe's list, in place of the worst, or of its own palm's worst."""
+    slot = own = 0
+    while slot < len(entries) - 1 and entries[slot] >= 0:
+        ours, theirs = np.uintp(entry >> _POSE_BITS), np.uintp(entries[slot] >> _POSE_BITS)
+        word = 0
+        while word < palms.shape[1] and palms[ours, word] == palms[theirs, word]:
+            word += 1
+        own += word == palms.shape[1]
+        if own == most:
+            break
+        slot += 1
+    if value <= values[slot]:
+        return
+    while slot and value > values[slot - 1]:
+        entries[slot], values[slot] = entries[slot - 1], values[slot - 1]
+        slot -= 1
+    entries[slot], values[slot] = entry, value

@@ -1,8 +1,11 @@
 """A template is the prepared image at 4 bits a pixel. It does not depend on the fitted model."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rsmdask.compiled import compiled
+from rsmdask.methods import simd
 
 TOP_LEVEL = 7  # prepared pixels are whole numbers from -7 to 7
 SUBLEVELS = 8  # the mean image is kept in eighths of a level, so that differences fit a byte
@@ -34,17 +37,30 @@ def unpack(templates: np.ndarray, size: int) -> np.ndarray:
     return (levels.astype(np.int8) - _ZERO).reshape(-1, size, size)
 
 
-@compiled
-def empty_canvas(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Room for `spread_out`: flat pixels, and the corners that `kernels.interpolate` reads."""
-    return np.zeros(size * (size + 1) + 2, np.int8), np.zeros(size * size, np.int32)
+class Canvas(NamedTuple):
+    """Where a template lies while `warps.read` reads it."""
+
+    size: int
+    pixels: np.ndarray  # flat, with room to read past the last row
+    corners: np.ndarray  # words of a pixel, the one to its right and the two below; then a zero
+    points: np.ndarray  # (2, chunk, lane) scratch
+    cells: np.ndarray  # (place,) scratch
 
 
 @compiled
-def spread_out(template: np.ndarray, mean: np.ndarray, canvas: tuple) -> None:
+def empty_canvas(size: int, grid: np.ndarray) -> Canvas:
+    """For reading at this grid, or any smaller one."""
+    chunks, _, lanes = grid.shape
+    pixels, corners = np.zeros(size * (size + 1) + 2, np.int8), np.zeros(size * size + 1, np.int32)
+    cells = simd.scratch((chunks, lanes)).view(np.int32).ravel()
+    return Canvas(size, pixels, corners, simd.scratch((2, chunks, lanes)), cells)
+
+
+@compiled
+def spread_out(template: np.ndarray, mean: np.ndarray, canvas: Canvas) -> None:
     """Put a template, less the mean image, on the canvas. A blank image stays blank."""
-    pixels, corners = canvas
-    size, half, centre = len(mean), len(template), mean.reshape(-1)
+    size, pixels, corners = canvas.size, canvas.pixels, canvas.corners[:-1]
+    half, centre = len(template), mean.ravel()
     marks = np.uint8(0)
     for place in range(half):
         marks |= template[place] ^ np.uint8(_BLANK)

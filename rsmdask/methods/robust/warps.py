@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.compiled import compiled
+from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.robust.kernels import interpolate
-from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods.robust.kernels import LANES
+from rsmdask.methods.robust.templates import Canvas
 
 DEGREES = np.array([0, 1, 1, 2, 2, 2])
 TERMS = len(DEGREES)
@@ -60,15 +60,38 @@ def rigid(turn: np.ndarray | complex, shift: np.ndarray | complex, size: int) ->
 
 
 @compiled
-def read(
-    corners: np.ndarray, size: int, warp: np.ndarray, grid: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill ``out``, which has a value for each place of the grid."""
-    chunks = out.reshape(-1, LANES)
+def read(canvas: Canvas, warp: np.ndarray, grid: np.ndarray, out: np.ndarray) -> None:
+    """Fill ``out`` with a bilinear value for each place of the grid; 0 beyond the image's edge.
+
+    Each step has a loop of its own, so that all but the look-up become vector instructions.
+    """
+    size, _, corners, points, cells = canvas
     for chunk in range(len(grid)):
         x, y = simd.full(warp[0, 0], LANES), simd.full(warp[1, 0], LANES)
         for term in range(1, TERMS):
             value = simd.load(grid, (chunk, term), LANES)
             x = simd.multiply_add(simd.full(warp[0, term], LANES), value, x)
             y = simd.multiply_add(simd.full(warp[1, term], LANES), value, y)
-        simd.store(chunks, (chunk,), interpolate(corners, size, x, y))
+        simd.store_block(points, (0, chunk), (x, y))
+    across, down, values = points[0].ravel(), points[1].ravel(), out.ravel()
+    zero, last = np.float32(0), np.float32(size) - np.float32(1.001)
+    for place in range(len(values)):
+        held_x, held_y = min(max(across[place], zero), last), min(max(down[place], zero), last)
+        beyond = max(abs(across[place] - held_x), abs(down[place] - held_y))
+        col, row = np.int32(held_x), np.int32(held_y)
+        cells[place] = np.int32(row * size + col if beyond < np.float32(0.5) else size * size)
+        across[place], down[place] = held_x - np.float32(col), held_y - np.float32(row)
+    for place in range(len(values)):
+        cells[place] = corners[np.uint32(cells[place])]
+    for place in range(len(values)):
+        upper = _between(cells[place], 0, across[place])
+        lower = _between(cells[place], 2, across[place])
+        values[place] = upper + (lower - upper) * down[place]
+
+
+@inlined
+def _between(word: int, byte: int, fraction: float) -> np.float32:
+    """From one signed byte of a word toward the next."""
+    left = np.float32(np.int32(np.int32(word << 24 - 8 * byte) >> 24))
+    right = np.float32(np.int32(np.int32(word << 16 - 8 * byte) >> 24))
+    return left + (right - left) * fraction

@@ -3,29 +3,16 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
+from rsmdask.methods.robust.matcher import Candidates
+from rsmdask.methods.robust.shortlist import Quota
 
 _BY_METHOD = {"rsm-robust": "robust:RobustStages", "rsm": "plain:PlainStages"}
-
-
-class Quota(NamedTuple):
-    """How many samples a shortlist holds, and how many of them one palm may have."""
-
-    samples: int
-    of_a_palm: int
-
-
-class Compared(NamedTuple):
-    """Samples scored against each probe. A place without one has sample -1 and score -inf."""
-
-    samples: np.ndarray  # (probe, place)
-    scores: np.ndarray  # (probe, place) cosines
-    warps: np.ndarray  # (probe, place, ...) whatever else `vote` needs of a comparison
 
 
 class Stages(ABC):
@@ -73,6 +60,10 @@ class Stages(ABC):
         """int8 (probe, pose, EMBEDDING)."""
 
     @abstractmethod
+    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        """The float32 (probe, sample) cosines that `compare` gives from every pose."""
+
+    @abstractmethod
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
@@ -88,12 +79,12 @@ class Stages(ABC):
         gallery: np.ndarray,
         samples: np.ndarray,
         start: tuple[int, np.ndarray] | None = None,
-    ) -> Compared:
+    ) -> Candidates:
         """Score (probe, place) samples, or -1, from a tier and poses in it, or from every pose."""
 
     @abstractmethod
     def vote(
-        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Compared
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates
     ) -> Decision:
         """A place of each probe's winning palm, and (probe, place) votes that sum to L."""
 

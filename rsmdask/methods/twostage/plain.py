@@ -6,24 +6,21 @@ from typing import Self
 
 import numpy as np
 
-from rsmdask.compiled import compiled
-from rsmdask.methods import simd
 from rsmdask.methods.contract import Decision, Matcher
+from rsmdask.methods.robust.ballots import majority
 from rsmdask.methods.robust.features import EMBEDDING
-from rsmdask.methods.robust.shortlist import best_of_palms
-from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods.robust.matcher import Candidates
+from rsmdask.methods.robust.shortlist import Quota, best_of_palms
 from rsmdask.methods.rsm.method import SubspaceMatcher
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
-from rsmdask.methods.rsm.vote import Tally, count_ballots
-from rsmdask.methods.twostage.contract import Compared, Quota, Stages
+from rsmdask.methods.twostage.contract import Stages
+from rsmdask.methods.twostage.listed import in_blocks, in_tiles, nearest_listed
 
 _LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
 _POOLED = 1024  # the strongest features of single columns, from which the directions are taken
 _LEVELS = 0xFFFF - 2  # leaves room to round the darkest pixel down and the brightest up
 _HEADER = 16  # bytes of a template: the float64 value of level 0, and of one step
-_DIRECTIONS = 10  # projected at once
-_IN_ORDER = np.arange(_DIRECTIONS)
 _BATCH = 128
 
 
@@ -35,9 +32,7 @@ class PlainStages(Stages):
 
     def __init__(self, matcher: SubspaceMatcher, principal: np.ndarray) -> None:
         self.matcher, self.principal = matcher, principal  # (d * N1, EMBEDDING)
-        L, rows, m = matcher.ensemble.directions.shape
-        self._directions = np.zeros((L, -(-m // _DIRECTIONS) * _DIRECTIONS, rows), np.float32)
-        self._directions[:, :m] = matcher.ensemble.directions.mT
+        self._directions = in_blocks(matcher.ensemble.directions)
 
     @staticmethod
     def encode(prepared: np.ndarray) -> np.ndarray:
@@ -84,12 +79,14 @@ class PlainStages(Stages):
     def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
         return self.embed(probes)[:, None]
 
+    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        return (self._vectors(probes).astype(float) @ self._vectors(gallery).T).astype(np.float32)
+
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
         """A subspace's nearest sample in the whole gallery is the nearest in its own part."""
-        scores = self._vectors(probes) @ self._vectors(gallery).T
-        best = best_of_palms(scores, np.broadcast_to(palms, scores.shape), count)
+        best = best_of_palms(self._vectors(probes) @ self._vectors(gallery).T, palms, count)
         each = np.arange(len(gallery))
         votes = self.matcher.decide(self._images(probes), self._images(gallery), each).votes
         voted = [np.flatnonzero(row) for row in votes]
@@ -103,15 +100,15 @@ class PlainStages(Stages):
         gallery: np.ndarray,
         samples: np.ndarray,
         start: tuple[int, np.ndarray] | None = None,
-    ) -> Compared:
+    ) -> Candidates:
         vectors = self._vectors(gallery)
         pairs = zip(self._vectors(probes), samples, strict=True)
         cosines = [np.einsum("sf,f->s", vectors[own], probe, dtype=float) for probe, own in pairs]
         scores = np.where(samples >= 0, cosines, -np.inf).astype(np.float32)
-        return Compared(samples, scores, np.zeros((*samples.shape, 0), np.float32))
+        return Candidates.none(*samples.shape)._replace(samples=samples, scores=scores)
 
     def vote(
-        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Compared
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates
     ) -> Decision:
         samples = compared.samples
         # A palm's votes go to its first place.
@@ -120,12 +117,11 @@ class PlainStages(Stages):
             np.where(samples >= 0, pairs, -1), return_index=True, return_inverse=True
         )
         counted = (first[inverse] % samples.shape[1]).reshape(samples.shape)
-        tally = Tally.empty(len(probes), 1, samples.shape[1])
-        _vote(
-            self._columns(probes), self._columns(gallery), samples, counted,
-            self.matcher.ensemble.subspaces, self._directions, tally,
-        )  # fmt: skip
-        return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+        tiles = in_tiles(self._columns(np.vstack([gallery, probes])))
+        subspaces = self.matcher.ensemble.subspaces
+        nearest = nearest_listed(tiles, len(gallery), samples, subspaces, self._directions)
+        ballots = counted[np.arange(len(probes)), nearest]
+        return majority(ballots[..., None], samples.shape[1])
 
     def _images(self, templates: np.ndarray) -> np.ndarray:
         return self.decode(templates, self.matcher.ensemble.basis.mean.shape)
@@ -163,52 +159,3 @@ def _principal(vectors: np.ndarray, columns: int) -> np.ndarray:
     principal = np.zeros((*variances.shape, EMBEDDING))
     principal[column, axis, : leading.shape[1]] = leading
     return with_fixed_signs((axes @ principal).reshape(-1, EMBEDDING))
-
-
-@compiled
-def _vote(
-    probes: np.ndarray,
-    gallery: np.ndarray,
-    samples: np.ndarray,
-    counted: np.ndarray,
-    subspaces: np.ndarray,
-    directions: np.ndarray,
-    tally: Tally,
-) -> None:
-    """1-NN in each subspace among each probe's own samples, which take a vector lane each.
-
-    Differences are projected, not images, so float32 loses nothing to cancellation.
-    """
-    d, count, rows = probes.shape
-    L, places = len(subspaces), samples.shape[1]
-    differences, distances = simd.scratch((d, rows, LANES)), simd.scratch((1, LANES))
-    ballots = np.zeros((L, count, 1), np.int32)
-    for probe in range(count):
-        least = np.full(L, np.inf, np.float32)
-        enrolled = np.argsort(samples[probe])  # of equal distances, the earlier enrolled wins
-        for first in range((samples[probe] < 0).sum(), places, LANES):
-            group = enrolled[first : first + LANES]
-            for lane, place in enumerate(group):
-                for column in range(d):
-                    own, other = probes[column, probe], gallery[column, samples[probe, place]]
-                    for row in range(rows):
-                        differences[column, row, lane] = own[row] - other[row]
-            for index in range(L):
-                total = simd.full(0, LANES)
-                for column in subspaces[index]:
-                    for start in range(0, directions.shape[1], _DIRECTIONS):
-                        sums = simd.zero_block(_DIRECTIONS, LANES)
-                        block = directions[index, start : start + _DIRECTIONS]
-                        for row in range(rows):
-                            values = simd.load(differences, (column, row), LANES)
-                            sums = simd.add_outer(sums, block, (), _IN_ORDER, (0, row), values)
-                        for feature in sums:
-                            total = simd.multiply_add(feature, feature, total)
-                simd.store(distances, (0,), total)
-                for lane, place in enumerate(group):
-                    if distances[0, lane] < least[index]:
-                        least[index] = distances[0, lane]
-                        ballots[index, probe, 0] = counted[probe, place]
-    everyone = np.arange(count)
-    for index in range(L):
-        count_ballots(tally, everyone, ballots[index], L + 1)

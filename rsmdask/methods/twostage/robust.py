@@ -9,8 +9,8 @@ from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust import templates
 from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.matcher import CLEAR_LEAD, Candidates, RobustMatcher
-from rsmdask.methods.robust.shortlist import best_of_palms
-from rsmdask.methods.twostage.contract import Compared, Quota, Stages
+from rsmdask.methods.robust.shortlist import Quota, best_of_palms
+from rsmdask.methods.twostage.contract import Stages
 
 _QUOTAS = (Quota(20, 2), Quota(24, 2), Quota(32, 2))
 
@@ -21,7 +21,7 @@ class RobustStages(Stages):
 
     def __init__(self, matcher: RobustMatcher) -> None:
         self.matcher = matcher
-        self.quotas = tuple(_QUOTAS[min(tier, 2)] for tier in range(len(matcher.poses)))
+        self.quotas = _QUOTAS[: len(matcher.poses)]
 
     @staticmethod
     def encode(prepared: np.ndarray) -> np.ndarray:
@@ -49,11 +49,13 @@ class RobustStages(Stages):
     def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
         return self.matcher.queries(probes, self.matcher.poses[tier])
 
+    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        return self.matcher.score(probes, gallery)
+
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
-        scores = self.matcher.score(probes, gallery)
-        return best_of_palms(scores, np.broadcast_to(palms, scores.shape), max(count, FINALISTS))
+        return best_of_palms(self.score(probes, gallery), palms, max(count, FINALISTS))
 
     def compare(
         self,
@@ -61,18 +63,18 @@ class RobustStages(Stages):
         gallery: np.ndarray,
         samples: np.ndarray,
         start: tuple[int, np.ndarray] | None = None,
-    ) -> Compared:
+    ) -> Candidates:
         if start is None:
-            return Compared(*self.matcher.compare(probes, gallery, samples))
-        tier, poses = self.matcher.poses[start[0]], start[1]
-        return Compared(*self.matcher.align(probes, gallery, samples, tier, poses))
+            return self.matcher.compare(probes, gallery, samples)
+        tier, poses = start
+        return self.matcher.align(probes, gallery, samples, self.matcher.poses[tier], poses)
 
     def vote(
-        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Compared
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates
     ) -> Decision:
         rows = np.arange(len(probes))
         places = best_of_palms(compared.scores, palms[compared.samples], FINALISTS)
-        finalists = Candidates(*compared).best(palms, FINALISTS)
+        finalists = compared.best(palms, FINALISTS)
         winners, counts = self.matcher.vote(probes, gallery, finalists)
         votes = np.zeros(compared.samples.shape, counts.dtype)
         np.add.at(votes, (rows[:, None], places), counts)
