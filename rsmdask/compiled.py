@@ -1,8 +1,11 @@
 """How rsmdask compiles a function with Numba."""
 
+import logging
 import pickle
 import shutil
+import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +20,10 @@ from rsmdask import code_cache
 # Dask supplies the threads, so kernels release the GIL and are never `parallel`.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _config: Any = numba.config  # its settings have no type hints
+
+logger = logging.getLogger(__name__)
+logger.setLevel(logging.INFO)  # also in a worker, which passes the note on to the command
+_first_compiled_at = cache(time.monotonic)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -46,8 +53,13 @@ class _Cached(CPUDispatcher):
 
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:
-            if signature in self.overloads or not (folder := self._folder(signature)):
+            if signature in self.overloads:
                 return super().compile(signature)
+            if not (folder := self._folder(signature)):
+                _mention("Compiling. To keep the code, set NUMBA_CACHE_DIR to a folder of yours.")
+                return super().compile(signature)
+            if not any(folder.glob("*.nbc")):
+                _mention("Compiling for this processor. Later runs will skip this.")
             self._cache_in(folder)
             try:
                 return super().compile(signature)
@@ -70,6 +82,12 @@ class _Cached(CPUDispatcher):
             self.enable_caching()
         finally:
             _config.CACHE_LOCATOR_CLASSES = usual
+
+
+def _mention(note: str) -> None:
+    """Only when compiling goes on for long enough to puzzle a user."""
+    if time.monotonic() - _first_compiled_at() > 1:
+        logger.info(note)
 
 
 class _Locator:

@@ -125,5 +125,6 @@ def test_a_second_run_compiles_nothing_also_in_workers(cli, tmp_path):
     rsmdask.synth(tmp_path / "data.zarr", palms=8, samples=4, size=32)
     for out in ("first", "second"):
         arguments = ("sweep", "data.zarr", out, "-L", 5, "--repeats", 1, "--workers", 1)
-        said = cli(*arguments, cwd=tmp_path, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
-    assert "[cache] data loaded" in said and "[cache] data saved" not in said
+        done = cli(*arguments, cwd=tmp_path, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"})
+    assert "[cache] data loaded" in done.stdout and "[cache] data saved" not in done.stdout
+    assert "Compiling" not in done.stderr

@@ -1,6 +1,5 @@
 """The command line: parse, call the library, print. Commands import what they need when run."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -47,9 +46,6 @@ def _options(
 
 
 def main() -> None:
-    # SLURM and Kubernetes end a job with SIGTERM: stop as cleanly as for Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="rsmdask")
     except (RsmdaskError, OSError, MemoryError) as error:

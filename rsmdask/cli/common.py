@@ -21,6 +21,9 @@ Cluster = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
+# What the tasks of a sweep or an evaluation import, whatever the method.
+_STUDY_MODULES = ("rsmdask.cli", "rsmdask.evaluation.sweep", "rsmdask.evaluation.evaluate")
+
 
 def running(
     workers: int | None,
@@ -30,11 +33,18 @@ def running(
     dashboard: bool = False,
     profile: str | None = None,
 ) -> contextlib.AbstractContextManager[None]:
-    """Send the library's work to the chosen cluster, and show its progress on stderr."""
-    from rsmdask.runtime.on_demand import on_cluster
-    from rsmdask.runtime.settings import choose_settings
+    """Send the library's work to the chosen cluster, and show its progress on stderr.
+
+    Call it before any heavy import: local workers then load their libraries in the meantime.
+    """
+    from rsmdask.runtime.forking import start_fork_server
+    from rsmdask.runtime.settings import Local, choose_settings
 
     settings = choose_settings(workers, scheduler, cluster)
+    if isinstance(settings, Local):
+        start_fork_server(_STUDY_MODULES if dashboard else ())
+    from rsmdask.runtime.on_demand import on_cluster
+
     return on_cluster(settings, show_dashboard=dashboard, profile=profile)
 
 

@@ -91,6 +91,8 @@ def sweep(
 
     A GRID is a number, a list (2,4,6) or an inclusive range (2:30:2).
     """
+    if not dry_run:
+        on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
     from rsmdask.evaluation.study import Study
     from rsmdask.evaluation.sweep import Sweep
     from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
@@ -114,7 +116,7 @@ def sweep(
         return
     figures = figures or out.rstrip("/").removesuffix(".zarr") + "-figures"
     check_sweep_figures(figures)
-    with _resumable(out), running(workers, scheduler, cluster, dashboard=True, profile=profile):
+    with _resumable(out), on_cluster:
         cube = Sweep(*arguments).run()
     print_result(cube, as_json, figures=save_sweep_figures(cube, figures))
 

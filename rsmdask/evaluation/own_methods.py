@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import os
 import pickle
 import sys
 import uuid
@@ -21,7 +22,7 @@ from rsmdask.evaluation.study import make_recipes
 from rsmdask.methods.contract import Matcher, Method
 from rsmdask.runtime.graph import digest
 
-_THIS_PROCESS = uuid.uuid4().hex
+_IMPORT = uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class OwnRecipe(Recipe):
     def __reduce__(self) -> tuple[Any, ...]:
         """The method is unpickled only once its module can be imported."""
         others = (self.equalize_first, self.home, self.source, self.identity)
-        return _received, (_THIS_PROCESS, cloudpickle.dumps(self.method), *others)
+        return _received, (_this_process(), cloudpickle.dumps(self.method), *others)
 
 
 def load_recipes(methods: Sequence[str | Method], options: Mapping[str, Any]) -> dict[str, Recipe]:
@@ -121,7 +122,7 @@ def _lasting_identity(recipe: Recipe, home: Home) -> str | None:
 def _received(
     sender: str, pickled: bytes, equalize_first: bool, home: Home, source: str | None, identity: str
 ) -> OwnRecipe:
-    if sender == _THIS_PROCESS:
+    if sender == _this_process():
         return OwnRecipe(pickle.loads(pickled), equalize_first, home, source, identity)
     home.enter()
     cure = f"Install the same code on each one, or share the folder {home.folder}."
@@ -132,6 +133,11 @@ def _received(
     if source and module_hash(type(method)) not in (source, None):
         raise ClusterError(f"A machine of the cluster has another {method.__module__}. {cure}")
     return OwnRecipe(method, equalize_first, home, source, identity)
+
+
+def _this_process() -> str:
+    """Workers that are forks of one process share its imports."""
+    return f"{_IMPORT}-{os.getpid()}"
 
 
 def _is_ours(kind: type) -> bool:

@@ -3,12 +3,10 @@
 import contextlib
 import getpass
 import logging
-import signal
 import socket
 import tempfile
 import warnings
 from collections.abc import Iterator
-from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,6 +21,7 @@ from rsmdask.errors import ClusterError, InputError
 from rsmdask.marker import MARKER
 from rsmdask.runtime import dashboard
 from rsmdask.runtime.fleet import Fleet
+from rsmdask.runtime.forking import start_fork_server
 from rsmdask.runtime.remote import Remote, default_wait
 from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
 from rsmdask.storage.artifacts import write_artifact
@@ -55,7 +54,7 @@ def open_cluster(
         if isinstance(settings, Existing):
             client = stack.enter_context(_join(settings))
         elif isinstance(settings, Local):
-            client = _start_local(stack, settings, show_dashboard)
+            client = _start_local(stack, settings)
         else:
             client, fleet = _start_launched(stack, settings)
         remote = Remote(
@@ -84,19 +83,11 @@ def expected_slots(settings: Settings) -> int:
     return launches * settings.cores
 
 
-def _start_local(stack: contextlib.ExitStack, settings: Local, show_dashboard: bool) -> Client:
-    with _children_ignoring_interrupts():
-        cluster = LocalCluster(
-            n_workers=expected_slots(settings),
-            threads_per_worker=1,
-            memory_limit=settings.memory,
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address=_private_dashboard(stack),
-            scheduler_kwargs={"dashboard": show_dashboard},
-            silence_logs=logging.CRITICAL,
-        )
-        return stack.enter_context(Client(stack.enter_context(cluster)))
+def _start_local(stack: contextlib.ExitStack, settings: Local) -> Client:
+    method = "forkserver" if start_fork_server() else "spawn"
+    stack.enter_context(dask.config.set({"distributed.worker.multiprocessing-method": method}))
+    workers = {"n_workers": expected_slots(settings), "memory_limit": settings.memory}
+    return _start_scheduler(stack, host="127.0.0.1", protocol="tcp", **workers)
 
 
 def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Fleet]:
@@ -111,33 +102,42 @@ def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple
             "This cluster needs the cluster extra: pip install '.[cluster]'"
         ) from error
     try:
-        cluster = LocalCluster(
+        client = _start_scheduler(
+            stack,
             n_workers=0,
             host=settings.host,
             scheduler_port=settings.port,
             protocol="tls" if security else "tcp",
             security=security,
-            dashboard_address=_private_dashboard(stack),
-            silence_logs=logging.CRITICAL,
         )
     except RuntimeError as error:
         raise ClusterError(
             f"The scheduler cannot listen on {settings.host}: {error.__cause__}. "
             "Check host and port in the cluster file."
         ) from error
-    client = stack.enter_context(Client(stack.enter_context(cluster)))
-    fleet = Kind(settings, cluster.scheduler_address, security)  # type: ignore[arg-type]
+    fleet = Kind(settings, client.cluster.scheduler_address, security)  # type: ignore[arg-type]
     stack.callback(fleet.close)
     return client, fleet
 
 
-def _private_dashboard(stack: contextlib.ExitStack) -> str:
-    """A free loopback address, whose panes no other web page in the user's browser can read."""
+def _start_scheduler(stack: contextlib.ExitStack, **options: Any) -> Client:
+    """Its dashboard is on loopback, and no other page in the user's browser can read its panes."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    setting = "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin"
-    stack.enter_context(dask.config.set({setting: [f"127.0.0.1:{port}", f"localhost:{port}"]}))
-    return f"127.0.0.1:{port}"
+    origins = "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin"
+    stack.enter_context(dask.config.set({origins: [f"127.0.0.1:{port}", f"localhost:{port}"]}))
+    cluster = LocalCluster(
+        threads_per_worker=1,
+        dashboard_address=f"127.0.0.1:{port}",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+        **options,
+    )
+    stack.enter_context(cluster)
+    dashboard.add_panes_on_request(cluster.scheduler)
+    client = stack.enter_context(Client(cluster))
+    client.forward_logging("rsmdask.compiled")
+    return client
 
 
 def _join(settings: Existing) -> Client:
@@ -190,17 +190,3 @@ def _quiet_dask() -> None:
     for name in ("distributed", "distributed.client", "tornado", "asyncio", "bokeh"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     warnings.simplefilter("ignore", VersionMismatchWarning)
-
-
-@contextlib.contextmanager
-def _children_ignoring_interrupts() -> Iterator[None]:
-    """Ctrl-C reaches the whole process group, but the client alone should act on it.
-
-    The cluster's thread inherits the mask, and from it every worker that it ever starts.
-    """
-    resource_tracker.ensure_running()  # or it would start later, and lift the mask
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

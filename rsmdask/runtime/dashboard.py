@@ -1,11 +1,12 @@
 """Our page beside Dask's panes. The scheduler serves it, with what each client last told it."""
 
 import json
+from functools import cache
 from importlib import resources
 from typing import Any
 
 from distributed import Client, Scheduler, SchedulerPlugin
-from tornado.web import RequestHandler
+from tornado.web import Application, RequestHandler
 
 from rsmdask.runtime.execution import Job
 
@@ -27,6 +28,22 @@ def publish(client: Client, job: Job) -> None:
     ]
     state = {"title": job.title, "stages": stages, "picture": job.picture()}
     client.set_metadata([_METADATA, client.id], json.dumps(state))
+
+
+def add_panes_on_request(scheduler: Scheduler) -> None:
+    """Dask's own panes are slow to load, so they wait for a request that nothing else serves."""
+
+    @cache
+    def add_panes() -> None:
+        from distributed.dashboard.scheduler import connect
+
+        connect(scheduler.http_application, scheduler.http_server, scheduler)
+
+    class Trigger(Application):
+        def find_handler(self, *request: Any, **options: Any) -> Any:
+            add_panes()  # as the next application, which Dask then asks
+
+    scheduler.http_application.add_application(Trigger())
 
 
 class Page(SchedulerPlugin):

@@ -82,8 +82,16 @@ def show_progress() -> Iterator[None]:
 
 
 class _Notes(logging.Handler):
+    """Each is said once, however many threads and workers say it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr, flush=True)  # the bars redirect stderr
+        if (note := record.getMessage()) not in self._said:
+            self._said.add(note)
+            print(note, file=sys.stderr, flush=True)  # the bars redirect stderr
 
 
 class _Lines:

@@ -1,4 +1,8 @@
+import os
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -25,7 +29,7 @@ def test_the_page_follows_a_sweep_and_everything_listens_on_loopback(browser, ca
         assert "left" in stage.inner_text()
         assert page.locator("circle").count() > 0
         assert page.locator("#cluster .card").first.inner_text().split() == ["2", "workers"]
-        assert page.request.get(link.replace("/rsmdask", "/status")).ok
+        assert "Bokeh" in page.request.get(link.replace("/rsmdask", "/status")).text()
 
         family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
         sockets = [each for member in family for each in member.net_connections("inet")]
@@ -34,7 +38,7 @@ def test_the_page_follows_a_sweep_and_everything_listens_on_loopback(browser, ca
             "127.0.0.1"
         }
 
-        next(member for member in family if "spawn_main" in " ".join(member.cmdline())).kill()
+        next(member for member in family[1:] if member.ppid() != client.pid).kill()  # a worker
         page.wait_for_selector("#cluster .trouble")
         page.close()
         client.terminate()
@@ -51,6 +55,27 @@ def test_a_log_gets_plain_lines_and_the_profile_needs_no_network(case, out):
     assert len(said.splitlines()) < 25 and not {"\r", "\x1b"} & set(said)
     assert "search-and-vote" in profile.read_text()
     assert not re.search(r'<script[^>]* src="http', profile.read_text())
+
+
+def test_a_sweep_outlives_the_process_that_its_workers_are_forked_from(case, out):
+    with case.start(out, "--workers", 2) as client:
+        rig.wait_for_pieces(client, out)
+        next(child for child in psutil.Process(client.pid).children() if child.children()).kill()
+        case.finish(client, out)
+
+
+def test_workers_start_whatever_the_current_and_the_temporary_folder_are_like(case, out):
+    (out.parent / "numba.py").write_text("raise SystemExit('not the library')")
+    sweep = [sys.executable, "-P", "-m", "rsmdask", "sweep", case.data, "-L", "2", "--workers", "1"]
+    (long := out.parent / ("long" * 30)).mkdir()
+    for temporary in ("/tmp", long):
+        env = os.environ | {"TMPDIR": str(temporary)}
+        subprocess.run([*sweep, f"out{len(str(temporary))}"], cwd=out.parent, env=env, check=True)
+
+
+def test_ctrl_c_during_the_first_imports_is_quiet(cli, tmp_path):
+    (tmp_path / "typer.py").write_text(f"import signal; signal.raise_signal({signal.SIGINT:d})")
+    assert not cli("--help", cwd=tmp_path, status=130).stderr
 
 
 @pytest.mark.parametrize("file", sorted((Path(__file__).parents[2] / "cluster").glob("*.toml")))

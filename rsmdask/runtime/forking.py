@@ -1,0 +1,31 @@
+"""Local workers are forks of one process, which imports their libraries while the command does."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from multiprocessing import forkserver, resource_tracker
+
+# Dask sets these for each worker, which is too late for a fork.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("MKL", "OMP", "OPENBLAS")}
+
+
+def start_fork_server(modules: Sequence[str] = ()) -> bool:
+    """Start it, if it is not running, and return at once. False if there cannot be one."""
+    os.environ.update(_ONE_THREAD | os.environ)
+    forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
+    resource_tracker.ensure_running()  # or it would start below, and lift the mask
+    # Ctrl-C reaches the whole process group, but the command alone should act on it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    # Python would have the server look in the current folder, and not where this process does.
+    usual = os.environ.copy()
+    os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
+    try:
+        forkserver.ensure_running()
+    except OSError:  # the temporary folder's path is too long for a socket
+        return False
+    finally:
+        del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
+        os.environ.update(usual)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return True

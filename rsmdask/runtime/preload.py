@@ -1,0 +1,29 @@
+"""What the fork server does first, so that no worker has to. Only it imports this module."""
+
+import ctypes
+import gc
+import os
+from importlib import import_module
+
+# Imports leave no garbage, and a collection in a worker would copy the pages that it shares.
+gc.disable()
+os.register_at_fork(before=gc.freeze, after_in_child=gc.enable)
+
+_libc = ctypes.CDLL(None)
+
+
+def _return_freed_memory(phase: str, info: dict[str, int]) -> None:
+    """After a full collection, which Dask starts whenever memory is short.
+
+    Dask's own workers return it at once, and lose a fifth of their time to page faults.
+    """
+    if phase == "stop" and info["generation"] == 2:
+        _libc.malloc_trim(0)
+
+
+if hasattr(_libc, "malloc_trim"):
+    gc.callbacks.append(_return_freed_memory)
+
+for module in ("distributed.nanny", "rsmdask.runtime.graph"):
+    import_module(module)
+import_module("numba.core.registry").cpu_target.target_context.refresh()
