@@ -12,7 +12,7 @@ def real_data():
     """The folder of real palms, which the project may not ship."""
     folder = os.environ.get("RSMDASK_DATA")
     if not folder:
-        pytest.skip("set RSMDASK_DATA to a folder of real palms (see docs/benchmarks.md)")
+        pytest.skip("set RSMDASK_DATA to a folder of real palms (see docs/accuracy.md)")
     return Path(folder)
 
 
