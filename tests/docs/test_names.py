@@ -49,7 +49,8 @@ def wrong_commands(text):
             if CliRunner().invoke(app, arguments).exit_code:
                 yield line
         elif line.startswith("python scripts/"):
-            if not flags(line) <= flags((ROOT / line.split()[1]).read_text()):
+            script = ROOT / line.split()[1]
+            if not script.exists() or flags(line) - flags(script.read_text()):
                 yield line
 
 
