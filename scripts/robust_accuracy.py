@@ -1,53 +1,23 @@
-"""rsm-robust's speed against the paper's RSM on FAISS, and its accuracy.
+"""rsm-robust's rank-1 accuracy and EER.
 
-    python scripts/benchmark_robust.py speed NIR.zarr TONGJI.zarr
-    python scripts/benchmark_robust.py accuracy NIR.zarr TONGJI.zarr
-    python scripts/benchmark_robust.py verification TONGJI.zarr
+    python scripts/robust_accuracy.py accuracy NIR.zarr TONGJI.zarr
+    python scripts/robust_accuracy.py verification TONGJI.zarr
 
 The defaults were chosen on the first half of each set's palms, so figures are given for the
 second half alone, and for all.
 """
 
 import argparse
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
-from peers import faiss_nearest, peer_rsm
-from robust_ingredients import Task, eer, predict
-from threadpoolctl import threadpool_limits
+from robust_ingredients import eer
 
 import rsmdask
 from rsmdask.methods.contract import Draw, best_per_palm
 from rsmdask.methods.robust.method import RobustRSM
-from rsmdask.methods.rsm.method import RSM
-
-ROUNDS = 2
-
-
-def on_faiss(task: Task) -> np.ndarray:
-    gallery, probes = RSM().prepare(task.gallery), RSM().prepare(task.probes)
-    return peer_rsm(faiss_nearest, gallery, task.palms, probes)
-
-
-def speed(datasets: Mapping[str, xr.Dataset]) -> None:
-    """Fit + predict from the ROIs, one core each. The sides take turns; the best time counts."""
-    import faiss
-
-    faiss.omp_set_num_threads(1)
-    sides = {"RSM on FAISS": on_faiss, "rsm-robust": lambda task: predict(RobustRSM(), task)}
-    for name, dataset in datasets.items():
-        task, seconds, errors = Task.first(dataset), dict.fromkeys(sides, np.inf), {}
-        with threadpool_limits(1):
-            for side, run in [*sides.items()] * ROUNDS:
-                started = time.perf_counter()
-                errors[side] = np.count_nonzero(run(task) != task.truth)
-                seconds[side] = min(seconds[side], time.perf_counter() - started)
-        for side in sides:
-            print(f"{name}: {side} {seconds[side]:.2f} s, {errors[side]} errors")
-        print(f"{name}: {seconds['RSM on FAISS'] / seconds['rsm-robust']:.1f}x")
 
 
 def parts(dataset: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
@@ -93,7 +63,7 @@ def verification(datasets: Mapping[str, xr.Dataset]) -> None:
 
 
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (speed, accuracy, verification)}
+    benchmarks = {run.__name__: run for run in (accuracy, verification)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("datasets", nargs="+", type=Path)
