@@ -24,7 +24,7 @@ class Duplicate(NamedTuple):
 
 def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[Duplicate] | None:
     """Search for the latest samples of these palms. None if that takes long, unless ``always``."""
-    if not always and _is_long(len(palms), gallery.size):
+    if not always and (len(palms) > _MOST_PROBES or len(palms) * gallery.size > _MOST_PAIRS):
         return None
     samples = gallery.samples_of(palms)[::-1]
     owners = gallery.palms()[samples]
@@ -40,7 +40,3 @@ def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[
     alike = np.nonzero((ranking.scores >= threshold) & (ranking.palms != owners[:, None]))
     columns = (owners[alike[0]], ranking.palms[alike], ranking.scores[alike])
     return list(map(Duplicate, *(column.tolist() for column in columns)))
-
-
-def _is_long(palms: int, samples: int) -> bool:
-    return palms > _MOST_PROBES or palms * samples > _MOST_PAIRS

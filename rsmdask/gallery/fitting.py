@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from typing import Any, NamedTuple
+import logging
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,29 +12,33 @@ from rsmdask.errors import InputError
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
-from rsmdask.gallery.sources import Source
+from rsmdask.gallery.sources import from_dataset
 from rsmdask.gallery.thresholds import Tail, calibrated, far_out
 from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.shortlist import Quota, select, tile
 from rsmdask.methods.twostage.contract import Stages, stages_of
 from rsmdask.records import joined
-from rsmdask.runtime.execution import Job
-from rsmdask.runtime.graph import Graph
 from rsmdask.storage.galleries import Manifest
 from rsmdask.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _TRAINING_SAMPLES, _TRAINING_SAMPLES_OF_A_PALM = 8192, 20
 _CALIBRATION_PALMS, _CALIBRATION_SAMPLES_OF_A_PALM = 500, 4
 _CHECKPOINTS = (16, 32, 64, 128, 256, 512)  # samples enrolled since the fit
 _FEWEST_NEWCOMERS = 12  # palms
+_MORE_ALIKE = (
+    "The new palms look more alike than those that the model was fitted on, so the threshold rises "
+    "for all palms. To lower it, refit the gallery on palms from their sensor."
+)
 _NO_STRANGER = 1e-12  # a rate
 _QUOTA = Quota(40, _CALIBRATION_SAMPLES_OF_A_PALM)
 
+Arrays = dict[str, np.ndarray]
 
-class Fitted(NamedTuple):
-    arrays: dict[str, np.ndarray]  # the model
-    manifest: Manifest
+logger = logging.getLogger(__name__)
 
 
 class _Strangers(NamedTuple):
@@ -43,8 +48,13 @@ class _Strangers(NamedTuple):
     pairs: int
 
 
-def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitted:
-    """Learn from the first palms of ``source``. ``persons`` has a label for each sample."""
+def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manifest]:
+    """The model of the data set's first palms, and what a manifest says of it."""
+    from rsmdask.runtime.execution import Job
+    from rsmdask.runtime.graph import Graph
+
+    source = from_dataset(dataset, intake.band)
+    persons = np.broadcast_to(np.asarray(dataset.get("person", source.palms)), len(source))
     seed = whole_number("seed", seed, least=0)
     assert source.palms is not None
     samples = _training_samples(source.palms, np.flatnonzero(source.failures == ""))
@@ -77,7 +87,7 @@ def fit(intake: Intake, source: Source, persons: np.ndarray, seed: int) -> Fitte
         "newcomers": {"samples": 0, "strangers": None},
         "training": {"palms": count, "samples": len(palms), "seed": seed},
     }
-    return Fitted(arrays, manifest)
+    return arrays, manifest
 
 
 def check_newcomers(gallery: Snapshot, manifest: Manifest, added: int) -> Manifest:
@@ -97,8 +107,12 @@ def check_newcomers(gallery: Snapshot, manifest: Manifest, added: int) -> Manife
             same = trained.threshold(_NO_STRANGER, 1)
             with one_blas_thread():
                 seen = Tail.fit(*_non_mated(gallery.model, templates[some], palms[some], same))
-            is_higher = seen and seen.level > trained.level + trained.slope
-            newcomers["strangers"] = seen._asdict() if seen and is_higher else None
+            if seen and seen.level > trained.level + trained.slope:
+                if not newcomers["strangers"]:
+                    logger.warning(_MORE_ALIKE)
+                newcomers["strangers"] = seen._asdict()
+            else:
+                newcomers["strangers"] = None
     return {"newcomers": newcomers}
 
 
@@ -120,7 +134,7 @@ def _model(intake: Intake, templates: np.ndarray, palms: np.ndarray, seed: int) 
     return stages_of(intake.method).of(matcher, prepared)
 
 
-def _model_arrays(*training: Any) -> dict[str, np.ndarray]:
+def _model_arrays(*training: Any) -> Arrays:
     return _model(*training).arrays()
 
 

@@ -13,6 +13,7 @@ from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
 from rsmdask.gallery.enrolment import Enrolment, report
+from rsmdask.gallery.fitting import check_newcomers, fit
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source, band_names, from_dataset, source_of
@@ -97,8 +98,6 @@ class Gallery:
         or the files' layout, which ``pattern`` may spell out as for `ingest`. The gallery is
         searched for these palms under other ids if that is quick, or as ``check_duplicates`` says.
         """
-        from rsmdask.gallery.fitting import check_newcomers
-
         source = self.source(images, labelled=palms is None, pattern=pattern)
         if palms is not None:
             given = ids.to_bytes(palms)
@@ -145,7 +144,7 @@ class Gallery:
             k: np.array(v).item() for k, v in {"N": N, "m": m, "L": L}.items() if v is not None
         }
         intake = dataclasses.replace(old, options=old.options | given)
-        arrays, manifest = _fit(intake, dataset, from_dataset(dataset, intake.band), seed)
+        arrays, manifest = fit(intake, dataset, seed)
         with self.store.writing() as writer:
             manifest["model"] = writer.add("model", arrays).folder.name
             refitted = self._snapshot(writer.manifest | manifest)
@@ -175,10 +174,8 @@ class Gallery:
 
         def described(manifest: Manifest) -> dict[str, Any]:
             gallery = self._snapshot(manifest)
-            intake, parts = (
-                gallery.intake,
-                [gallery.model_part, *(s.part for s in gallery.segments)],
-            )
+            intake = gallery.intake
+            parts = [gallery.model_part, *(segment.part for segment in gallery.segments)]
             for part in parts if check else ():
                 part.read_all()
             return {
@@ -186,7 +183,7 @@ class Gallery:
                 "palms": gallery.palm_count,
                 "samples": gallery.size,
                 "segments": len(gallery.segments),
-                "bytes": sum(part.size() for part in parts),
+                "bytes": sum(file.st_size for part in parts for file in part.files().values()),
                 "method": intake.method,
                 "options": intake.options,
                 "band": intake.band,
@@ -240,7 +237,7 @@ def create(
     blank = np.zeros((1, dataset.sizes["row"], dataset.sizes["col"]), dataset["image"].dtype)
     roi_size = int(dataset.attrs["roi_size"]) if "roi_size" in dataset.attrs else None
     intake = Intake.of(method, options, band or bands[0], checked_images(blank), roi_size)
-    arrays, manifest = _fit(intake, dataset, source, seed)
+    arrays, manifest = fit(intake, dataset, seed)
     numbered = not isinstance(dataset["palm"].values[0], str | bytes)
     with gallery.store.creating() as writer:
         manifest |= {"segments": [], "palms": 0, "numbered": numbered}
@@ -248,12 +245,3 @@ def create(
         added = changes.add(writer, Snapshot.of(gallery.path, manifest), source)
         writer.publish(manifest | added.manifest)
     return gallery, report(gallery.read, source, added, None)
-
-
-def _fit(
-    intake: Intake, dataset: "xr.Dataset", source: Source, seed: int
-) -> tuple[dict[str, np.ndarray], Manifest]:
-    from rsmdask.gallery.fitting import fit
-
-    persons = dataset["person"].values if "person" in dataset.variables else source.palms
-    return fit(intake, source, np.broadcast_to(np.asarray(persons), len(source)), seed)

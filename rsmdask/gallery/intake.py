@@ -20,7 +20,7 @@ from rsmdask.methods.twostage.contract import stages_of
 if TYPE_CHECKING:
     from rsmdask.data.catalog import Sample
 
-_DEPTHS = {np.dtype(np.uint8), np.dtype(np.uint16)}
+_DEPTHS = {"uint8", "uint16"}
 
 
 class Encoded(NamedTuple):
@@ -64,17 +64,12 @@ class Intake:
     def arrays(self, images: np.ndarray, numbers: np.ndarray) -> Encoded:
         """Encode (sample, row, col) images. ROIs keep their size if the method can take it."""
         images = checked_images(images, numbers)
-        shape = images.shape[1:]
         if self._may_be_hand(images[0]):
-            cut = [
-                self._roi({0: image}, 0, f"Image {n}")
-                for image, n in zip(images, numbers, strict=True)
-            ]
-            return self._encode_each(cut)
-        is_usual = shape == tuple(self.shape)
-        if is_usual or self.make_method().prepared_shape(images) != tuple(self.prepared_shape):
-            shape = tuple(self.shape)
-        dtype = self.dtype if {images.dtype, np.dtype(self.dtype)} == _DEPTHS else images.dtype
+            pairs = zip(images, numbers, strict=True)
+            return self._encode_each([self._roi({0: one}, 0, f"Image {n}") for one, n in pairs])
+        shape, dtype = tuple(self.shape), self._depth(images)
+        if images.shape[1:] != shape and self._can_prepare(images):
+            shape = images.shape[1:]
         if (shape, dtype) != (images.shape[1:], images.dtype):
             images = np.stack([conform(image, shape, dtype) for image in images])
         return self._encode(images, np.full(len(images), "", object))
@@ -91,6 +86,13 @@ class Intake:
             cut.append(self._roi(images, band, picture.name))
         return self._encode_each(cut)
 
+    def _can_prepare(self, images: np.ndarray) -> bool:
+        return self.make_method().prepared_shape(images) == tuple(self.prepared_shape)
+
+    def _depth(self, images: np.ndarray) -> np.dtype:
+        """8 and 16 bits are scaled to the gallery's. Any other pixels stay as they are."""
+        return np.dtype(self.dtype) if {images.dtype.name, self.dtype} <= _DEPTHS else images.dtype
+
     def _may_be_hand(self, image: np.ndarray) -> bool:
         return image.size > 1.5 * math.prod(self.shape)
 
@@ -106,8 +108,7 @@ class Intake:
                 f"{name} shows a whole hand, and this gallery was created from ready ROIs. Give "
                 "its ROI, or create the gallery from a data set that was ingested with --roi."
             )
-        dtype = self.dtype if {image.dtype, np.dtype(self.dtype)} <= _DEPTHS else image.dtype
-        return conform(image, tuple(self.shape), dtype), ""
+        return conform(image, tuple(self.shape), self._depth(image)), ""
 
     def _failed(self, failure: str) -> tuple[np.ndarray, str]:
         return np.zeros(self.shape, self.dtype), failure

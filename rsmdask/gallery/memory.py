@@ -24,12 +24,14 @@ _Value = TypeVar("_Value")
 class _Entry:
     value: Any
     size: int
-    files: list[str]
-    stamp: Any
+    files: dict[str, os.stat_result]
     used: float
 
     def is_current(self) -> bool:
-        return self.stamp == _stamp(self.files)
+        try:
+            return [*map(_stamp, map(os.stat, self.files))] == [*map(_stamp, self.files.values())]
+        except OSError:
+            return False
 
 
 _entries: dict[tuple[Part, str], _Entry] = {}
@@ -49,13 +51,12 @@ def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
     if entry and entry.is_current():
         entry.used = time.monotonic()
         return entry.value
-    files = list(map(str, part.files()))
-    stamp, value = _stamp(files), load()
+    files, value = part.files(), load()
     size = getattr(value, "nbytes", 0)  # a model is small, and always needed
     with _lock:
         _entries.pop((part, name), None)
-        if not size or may_keep(_bytes() + size):
-            _entries[part, name] = _Entry(value, size, files, stamp, time.monotonic())
+        if not size or may_keep(size + sum(entry.size for entry in _entries.values())):
+            _entries[part, name] = _Entry(value, size, files, time.monotonic())
             _start_janitor()
     return value
 
@@ -77,15 +78,8 @@ def held() -> dict[str, int]:
     return sizes
 
 
-def _bytes() -> int:
-    return sum(entry.size for entry in _entries.values())
-
-
-def _stamp(files: list[str]) -> Any:
-    try:
-        return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
-    except OSError:
-        return object()  # equals no other
+def _stamp(file: os.stat_result) -> tuple[int, int]:
+    return file.st_size, file.st_mtime_ns
 
 
 def _start_janitor() -> None:

@@ -1,5 +1,6 @@
 """Images to enrol or identify, wherever they are: arrays, data sets or files."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,10 @@ from rsmdask.data.files import existing_path, list_images
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.intake import Encoded, Intake
-from rsmdask.imaging.pixels import checked_images
+from rsmdask.imaging.pixels import as_pixels, checked_images
+from rsmdask.labels import GRAY
 from rsmdask.storage import stores
+from rsmdask.storage.datasets import chunk_length
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.threads import one_blas_thread
 
@@ -23,8 +26,7 @@ if TYPE_CHECKING:
 
     from rsmdask.data.catalog import Sample
 
-_GRAY = "gray"
-_CHUNK_SAMPLES, _CHUNK_BYTES, _CHUNK_FILES = 256, 4 << 20, 32
+_CHUNK_FILES = 32
 
 
 @dataclass
@@ -135,14 +137,14 @@ def from_dataset(dataset: "xr.Dataset", band: str) -> Source:
 def band_names(dataset: "xr.Dataset") -> list[str]:
     if "image" not in getattr(dataset, "data_vars", ()):
         raise InputError("Expected a data set, from rsmdask.open_dataset or rsmdask.from_arrays.")
-    return np.atleast_1d(dataset.coords.get("band", _GRAY)).astype(str).tolist()
+    return np.atleast_1d(dataset.coords.get("band", GRAY)).astype(str).tolist()
 
 
 def choose_band(present: Sequence[str], band: str) -> str:
     """The gallery's band. One that has no name passes for any other."""
     if band in present:
         return band
-    if len(present) == 1 and _GRAY in (band, present[0]):
+    if len(present) == 1 and GRAY in (band, present[0]):
         return present[0]
     raise InputError(
         f"The gallery holds the band {band}, and these images have {', '.join(present)}. "
@@ -151,23 +153,17 @@ def choose_band(present: Sequence[str], band: str) -> str:
 
 
 def _from_array(images: Any) -> Source:
-    try:
-        stack = np.asarray(images)
-    except ValueError:
-        stack = images  # `checked_images` says what is wrong
-    else:
-        if stack.ndim == 2:
-            stack = stack[None]
-        elif stack.ndim == 4 and stack.shape[1] == 1:
-            stack = stack[:, 0]
-        elif stack.shape == (0,):
-            stack = np.empty((0, 1, 1))
-    if np.ma.is_masked(images):
-        raise InputError("The images have masked pixels. Fill them, or leave those samples out.")
-    checked_images(stack[:1] if isinstance(stack, np.ndarray) and stack.ndim == 3 else stack)
+    stack = as_pixels(images)
+    if stack.ndim == 2:
+        stack = stack[None]
+    elif stack.ndim == 4 and stack.shape[1] == 1:
+        stack = stack[:, 0]
+    elif stack.shape == (0,):
+        stack = np.empty((0, 1, 1))
+    checked_images(stack[:1] if stack.ndim == 3 else stack)
     if stack.shape[2] <= 4 < len(stack):
         raise InputError(f"Images of shape {stack.shape} may be in colour. Give grey ones.")
-    length = max(1, min(_CHUNK_SAMPLES, _CHUNK_BYTES // max(1, stack[:1].nbytes)))
+    length = chunk_length(stack.itemsize * math.prod(stack.shape[1:]))
     chunks = [stack[start : start + length] for start in range(0, len(stack), length)]
     nothing = np.full(len(stack), "", object)
     return Source(chunks, list(map(len, chunks)), nothing, nothing)

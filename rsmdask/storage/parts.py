@@ -59,21 +59,13 @@ class Part:
             raise stores.damaged(self._location(chunk), "is damaged: its checksum differs")
         return found
 
-    def files(self) -> list[Path]:
-        """All of them, which must be there."""
-        names = [stores.ROOT, *self._checksums()]
-        for name in names:
-            with self._open(name):
-                pass
-        return [self.folder / name for name in names]
-
-    def size(self) -> int:
-        """In bytes."""
-        total = 0
+    def files(self) -> dict[str, os.stat_result]:
+        """By their paths. All of them must be there."""
+        found = {}
         for name in (stores.ROOT, *self._checksums()):
             with self._open(name) as file:
-                total += os.fstat(file.fileno()).st_size
-        return total
+                found[os.fspath(file.name)] = os.fstat(file.fileno())
+        return found
 
     def _checksums(self) -> dict[str, int]:
         with self._open(stores.ROOT) as file:

@@ -95,10 +95,14 @@ class Indexes:
         def one(index: faiss.Index, *subspace: np.ndarray) -> None:
             use(index, peer_features(columns, *subspace))
 
+        parts = list(zip(indexes, ensemble.subspaces, ensemble.directions, strict=True))
+        usual, times = faiss.cvar.distance_compute_blas_threshold, []
         with threadpool_limits(1):
+            for threshold in (0, usual):  # by itself it takes BLAS only for far larger batches
+                faiss.cvar.distance_compute_blas_threshold = threshold
+                times += [seconds_of(partial(one, *part)) for part in parts]
             shared = seconds_of(lambda: peer_columns(ensemble, RSM().prepare(images)))
-            parts = zip(indexes, ensemble.subspaces, ensemble.directions, strict=True)
-            return shared + L * min(seconds_of(partial(one, *part)) for part in parts)
+        return shared + L * min(times)
 
     def search(self, samples: np.ndarray) -> Timed:
         seconds = self.each(samples, lambda index, features: index.search(features, 1))

@@ -179,7 +179,7 @@ def test_a_band_must_be_chosen_and_then_matched(palms, tmp_path):
         (lambda g, images: g.identify(images, top=0), "top must be"),
         (lambda g, images: g.identify(images, fpir=1), "a fraction"),
         (lambda g, images: g.identify(images, fpir=np.nan), "a fraction"),
-        (lambda g, images: g.verify("nobody", images), "no palm 'nobody'"),
+        (lambda g, images: g.verify("3", images), "no palm '3'. Its ids are like '0000'"),
         (lambda g, images: g.remove(["0001", "nobody"]), "no palm 'nobody'"),
         (lambda g, images: Gallery.open(g.path.parent), "not a gallery"),
         (lambda g, images: Gallery.open(g.path / "typo"), "does not exist"),

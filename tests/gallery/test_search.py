@@ -1,8 +1,10 @@
+import os
 import shutil
 
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
@@ -75,6 +77,15 @@ def test_segments_and_batches_change_no_answer(either, palms, tmp_path, monkeypa
     assert (split.identify(palms[:5, 0]).candidate.values[:, 0] == NAMES[:5]).all()
 
 
+def test_a_probe_alone_is_searched_without_dask_or_xarray(gallery, palms, tmp_path, cli):
+    Image.fromarray(palms[7, 4]).save(tmp_path / "probe.png")
+    listing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = cli("gallery", "identify", gallery.path, tmp_path / "probe.png", env=listing)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "accepted 0007" in done.stdout and "numba" in loaded
+    assert not loaded & {"dask", "xarray", "pandas", "zarr", "sklearn", "scipy.interpolate"}
+
+
 def test_top_changes_only_how_many_are_listed(either, palms):
     few, usual, many = (either.identify(palms[30:, 4], top) for top in (1, 10, 99))
     xr.testing.assert_identical(few, usual.isel(rank=[0]))
@@ -131,6 +142,17 @@ def test_palms_more_alike_than_the_training_ones_do_not_let_strangers_in(gallery
     found = gallery.identify(marked[40:])
     assert (found.score[:, 0] > gallery.describe()["threshold"]).mean() > 0.5
     assert found.accepted.sum() <= 1
+
+
+def test_a_threshold_that_rises_for_newcomers_is_announced_once(gallery, palms, caplog):
+    gallery.enroll(palms[40:56, 0], NAMES[40:56])
+    before = gallery.describe()["threshold"]
+    assert "threshold rises" not in caplog.text
+    marked = (0.6 * palms[:58, 1] + 0.4 * palms[59, 0]).astype(np.uint8)
+    for some in np.split(np.arange(58), [20]):
+        gallery.enroll(marked[some], some, check_duplicates=False)
+    assert gallery.describe()["threshold"] > before + 0.05
+    assert caplog.text.count("threshold rises") == 1
 
 
 def test_a_model_of_synthetic_palms_lets_no_real_strangers_in(tongji, tmp_path):
