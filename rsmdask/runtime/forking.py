@@ -1,10 +1,14 @@
 """Local workers are forks of one process, which imports their libraries while the command does."""
 
+import atexit
+import contextlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from multiprocessing import forkserver, resource_tracker
+
+import psutil
 
 # Dask sets these for each worker, which is too late for a fork.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("MKL", "OMP", "OPENBLAS")}
@@ -14,18 +18,42 @@ def start_fork_server(modules: Sequence[str] = ()) -> bool:
     """Start it, if it is not running, and return at once. False if there cannot be one."""
     os.environ.update(_ONE_THREAD | os.environ)
     forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
-    resource_tracker.ensure_running()  # or it would start below, and lift the mask
-    # Ctrl-C reaches the whole process group, but the command alone should act on it.
+    resource_tracker.ensure_running()  # or it would start below, and lift the signal mask
+    others = psutil.Process().children()
+    try:
+        with _interrupts_blocked(), _same_import_path():
+            forkserver.ensure_running()
+    except OSError:  # the temporary folder's path is too long for a socket
+        return False
+    for server in set(psutil.Process().children()) - set(others):
+        atexit.register(_stop, server)
+    return True
+
+
+def _stop(server: psutil.Process) -> None:
+    """It would end later by itself, and `time` would miss what the workers used."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        server.kill()
+        server.wait()
+
+
+@contextlib.contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """Ctrl-C reaches the whole process group, but the command alone should act on it."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    # Python would have the server look in the current folder, and not where this process does.
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextlib.contextmanager
+def _same_import_path() -> Iterator[None]:
+    """Python would have the server look in the current folder, and not where this process does."""
     usual = os.environ.copy()
     os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
     try:
-        forkserver.ensure_running()
-    except OSError:  # the temporary folder's path is too long for a socket
-        return False
+        yield
     finally:
         del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
         os.environ.update(usual)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    return True
