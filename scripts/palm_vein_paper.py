@@ -22,9 +22,8 @@ from matplotlib.patches import Patch
 import rsmdask
 from rsmdask.cli.common import running
 from rsmdask.data.sources import read_source
-from rsmdask.marker import MARKER
 from rsmdask.methods.registry import make_methods
-from rsmdask.storage.artifacts import check_artifact, write_artifact
+from rsmdask.storage.artifacts import MARKER, check_artifact, write_artifact
 
 GRID = {"N": [10, 20, 30, 40], "m": [5, 10, 15, 20]}  # the paper's K and J
 L, TRAIN = 50, 2

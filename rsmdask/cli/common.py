@@ -30,13 +30,19 @@ def running(
     scheduler: str | None,
     cluster: str | None,
     *,
+    prefer_threads: bool = False,
     dashboard: bool = False,
     profile: str | None = None,
 ) -> contextlib.AbstractContextManager[None]:
     """Send the library's work to the chosen cluster, and show its progress on stderr.
 
     Call it before any heavy import: local workers then load their libraries in the meantime.
+    ``prefer_threads`` is for work that is not worth a cluster, unless the user asks for one.
     """
+    if prefer_threads and (workers, scheduler, cluster) == (None, None, None):
+        from rsmdask.runtime.progress import show_progress
+
+        return show_progress()
     from rsmdask.runtime.forking import start_fork_server
     from rsmdask.runtime.settings import Local, choose_settings
 

@@ -43,12 +43,13 @@ def demo(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Make synthetic palms, sweep, evaluate and report, in under a minute."""
+    """Sweep, evaluate and report on synthetic palms."""
+    on_cluster = running(workers, scheduler, cluster, dashboard=True)
     from rsmdask.report.demo import demo_paths, run_demo
     from rsmdask.report.summary import print_summary, summarise
 
     paths = demo_paths(folder)
-    with running(workers, scheduler, cluster, dashboard=True):
+    with on_cluster:
         results = run_demo(paths)
     if as_json:
         print_json({kind: summarise(result) for kind, result in results.items()} | {"paths": paths})

@@ -151,7 +151,7 @@ class Ingestion:
         ) as draft:
             loader = Loader(draft.images, self.roi, self.keep_whole)
             runs = [(run, samples[run.start : run.stop]) for run in draft.images.runs]
-            results = parallel_map("cut-rois" if self.roi else "decode-images", loader, runs)
+            results = parallel_map("cut-ROIs" if self.roi else "decode-images", loader, runs)
             draft.record(written for written, _ in results)
             seen = [row for _, rows in results for row in rows]
 

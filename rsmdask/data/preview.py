@@ -11,9 +11,8 @@ from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 from rsmdask.data.catalog import Sample, spread
 from rsmdask.data.hands import locate
 from rsmdask.imaging.roi import Roi, cut_roi
-from rsmdask.marker import MARKER
 from rsmdask.runtime.execution import parallel_map
-from rsmdask.storage.artifacts import write_artifact
+from rsmdask.storage.artifacts import MARKER, write_artifact
 from rsmdask.storage.location import PathLike
 
 _MOST_TILES, _TASK_TILES = 120, 12

@@ -3,14 +3,13 @@
 from typing import Any
 
 from rsmdask.data.synthetic import synth
-from rsmdask.errors import InputError
 from rsmdask.evaluation.evaluate import evaluate
 from rsmdask.evaluation.sweep import sweep
 from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
 from rsmdask.report.page import write_report
-from rsmdask.storage.artifacts import check_artifact
+from rsmdask.storage.artifacts import check_artifact, check_folder
 from rsmdask.storage.datasets import check_dataset_path
-from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.location import PathLike
 from rsmdask.storage.results import ResultStore
 
 METHODS = ["rsm", "pca", "2dlda", "lrc", "compcode"]
@@ -27,9 +26,7 @@ _NAMES = {
 
 def demo_paths(folder: PathLike) -> dict[str, str]:
     """Where the demo writes. Refuses a folder that has something else in one of those places."""
-    location = Location.of(folder)
-    if location.read() is not None:
-        raise InputError(f"{location} is a file. Give a folder for the demo.")
+    location = check_folder(folder, "the demo")
     paths = {what: str(location / name) for what, name in _NAMES.items()}
     check_dataset_path(paths["data"])
     for kind in ("sweep", "evaluation"):

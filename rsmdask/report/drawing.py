@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rsmdask.marker import MARKER
 from rsmdask.report.text import printable
+from rsmdask.storage.artifacts import MARKER
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rsmdask.errors import InputError
-from rsmdask.marker import MARKER
-from rsmdask.storage.artifacts import check_artifact, write_artifact
+from rsmdask.storage.artifacts import MARKER, check_artifact, check_folder, write_artifact
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.storage.stores import checksum
 
@@ -27,9 +26,7 @@ class ExportFolder:
     @classmethod
     def at(cls, path: PathLike, names: Iterable[str]) -> "ExportFolder":
         """Refuse, before anything is written, a folder where one of ``names`` is the user's."""
-        location = Location.of(path)
-        if location.read() is not None:
-            raise InputError(f"{location} is a file. Give a folder for the exports.")
+        location = check_folder(path, "the exports")
         check_artifact(str(location / _LIST))
         try:
             written = json.loads((location / _LIST).read() or '{"files": {}}')["files"]

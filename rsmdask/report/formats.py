@@ -7,9 +7,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rsmdask.marker import MARKER
 from rsmdask.report.tables import TextTable
 from rsmdask.report.text import printable
+from rsmdask.storage.artifacts import MARKER
 
 # What a spreadsheet would run as a formula, or pandas would read as a missing value.
 _NOT_TEXT = re.compile(r"\s*[=+\-@'#].*|n/?a|nan|null|none|<na>|1\.#.*", re.IGNORECASE)

@@ -7,7 +7,6 @@ import jinja2
 import xarray as xr
 
 from rsmdask.errors import InputError
-from rsmdask.marker import MARKER
 from rsmdask.report import comparison, rerun
 from rsmdask.report.drawing import Plot
 from rsmdask.report.evaluation_plots import evaluation_plots
@@ -18,7 +17,7 @@ from rsmdask.report.summary import summarise
 from rsmdask.report.sweep_plots import sweep_plots
 from rsmdask.report.tables import headline, main_table, notes
 from rsmdask.report.text import printable
-from rsmdask.storage.artifacts import check_artifact, write_artifact
+from rsmdask.storage.artifacts import MARKER, check_artifact, write_artifact
 from rsmdask.storage.location import Location, PathLike
 
 

@@ -4,24 +4,21 @@ import contextlib
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from rsmdask.runtime.execution import Backend
+import dask
+
+from rsmdask.runtime.execution import Backend, Threads
 
 _FULLEST = 0.55  # of a worker's memory limit; Dask spills from 0.7, and pauses from 0.8
 _KEPT_WITHOUT_LIMIT = 1 << 30
 
 
-def at_home(backend: "Backend", homes: Mapping[Any, int]) -> contextlib.AbstractContextManager[Any]:
+def at_home(backend: Backend, homes: Mapping[Any, int]) -> contextlib.AbstractContextManager[Any]:
     """While inside, tasks with the same number in ``homes`` prefer the same worker, in any job.
 
     It is only a preference: a lost or busy worker's tasks run elsewhere.
     """
-    import dask
-
-    from rsmdask.runtime.execution import Threads
-
     if isinstance(backend, Threads):
         return contextlib.nullcontext()
     import distributed

@@ -18,13 +18,12 @@ from distributed import Client, LocalCluster, Security, performance_report
 from distributed.versions import VersionMismatchWarning
 
 from rsmdask.errors import ClusterError, InputError
-from rsmdask.marker import MARKER
 from rsmdask.runtime import dashboard
 from rsmdask.runtime.fleet import Fleet
 from rsmdask.runtime.forking import start_fork_server
 from rsmdask.runtime.remote import Remote, default_wait
 from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
-from rsmdask.storage.artifacts import write_artifact
+from rsmdask.storage.artifacts import MARKER, write_artifact
 
 _CONNECT_SECONDS = 10
 _CONFIG = {

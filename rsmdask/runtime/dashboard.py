@@ -8,7 +8,7 @@ from typing import Any
 from distributed import Client, Scheduler, SchedulerPlugin
 from tornado.web import Application, RequestHandler
 
-from rsmdask.runtime.execution import Job
+from rsmdask.runtime.progress import Progress
 
 PATH = "/rsmdask"
 
@@ -16,7 +16,7 @@ _METADATA = "rsmdask"
 _POLICY = "default-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 
 
-def publish(client: Client, job: Job) -> None:
+def publish(client: Client, progress: Progress) -> None:
     stages = [
         {
             "name": stage.name,
@@ -24,9 +24,9 @@ def publish(client: Client, job: Job) -> None:
             "status": stage.status,
             "tasksPerMinute": 60 * stage.tasks_done / max(stage.seconds, 1e-3),
         }
-        for stage in job.stages.values()
+        for stage in progress.stages.values()
     ]
-    state = {"title": job.title, "stages": stages, "picture": job.picture()}
+    state = {"title": progress.title, "stages": stages, "picture": progress.picture()}
     client.set_metadata([_METADATA, client.id], json.dumps(state))
 
 

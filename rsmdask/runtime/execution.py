@@ -1,7 +1,6 @@
 """Run graphs on the current Dask client, or on Dask's threads."""
 
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,11 +14,8 @@ import dask.system
 import dask.threaded
 from dask.task_spec import TaskRef
 
-from rsmdask.runtime import progress
-from rsmdask.runtime.graph import Graph
-from rsmdask.runtime.progress import Stage
-
-Arrival = Callable[[Any, Any], None]
+from rsmdask.runtime.graph import Arrival, Graph, Tasks
+from rsmdask.runtime.progress import Progress, Stage
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Backend(Protocol):
     def slots(self) -> int:
         """How many tasks can run at once."""
 
-    def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: "Job") -> None:
+    def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
         """Call ``arrive(key, result)`` in this thread as each of ``keys`` finishes."""
 
 
@@ -44,13 +40,13 @@ class Threads:
     def slots(self) -> int:
         return dask.config.get("num_workers", None) or dask.system.CPU_COUNT
 
-    def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: "Job") -> None:
+    def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
         wanted = set(keys)
 
         def finished(key: Any, result: Any, *_: Any) -> None:
             if key in wanted:
                 arrive(key, result)
-            job.show()
+            progress.show()
 
         # A pool of our own, so that no task outlives a failed run.
         with ThreadPoolExecutor(self.slots()) as pool:
@@ -74,16 +70,10 @@ def current_backend() -> Backend:
 
 
 @dataclass(eq=False)
-class Job:
+class Job(Progress):
     """One call of the library: a few graphs in turn, with one account of their progress."""
 
-    title: str
     backend: Backend = field(default_factory=current_backend)
-    stages: dict[str, Stage] = field(default_factory=dict)
-    picture: Callable[[], dict[str, Any]] = dict
-    """The results so far, as the dashboard draws them."""
-    heartbeat: Callable[[], None] = lambda: None
-    """Called often while tasks run, even when none finishes."""
 
     def run(self, graph: Graph, outputs: Sequence[Output]) -> None:
         """Compute the outputs, and hand each result over as it arrives."""
@@ -111,20 +101,9 @@ class Job:
         self.run(graph, [Output(task, stage, partial(keep, i)) for i, task in enumerate(tasks)])
         return results
 
-    def restart_clocks(self) -> None:
-        """Leave the wait for workers out of the estimates."""
-        for stage in self.stages.values():
-            if not stage.tasks_done:
-                stage.started = time.monotonic()
-
-    def show(self) -> None:
-        self.heartbeat()
-        for stage in self.stages.values():
-            progress.display.get()(stage)
-
 
 def parallel_map(name: str, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     """``[function(item) for item in items]``, one task each, shown as the stage ``name``."""
-    graph = Graph()
-    stage = name.replace("-", " ").capitalize()
-    return Job(stage).compute(graph, stage, [graph.add(name, None, function, i) for i in items])
+    graph, stage = Graph(), name[0].upper() + name[1:].replace("-", " ")
+    tasks = [graph.add(name.lower(), None, function, item) for item in items]
+    return Job(stage).compute(graph, stage, tasks)

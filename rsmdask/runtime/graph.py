@@ -16,6 +16,9 @@ import rsmdask
 from rsmdask.errors import ClusterError
 from rsmdask.threads import one_blas_thread
 
+Tasks = dict[Any, Any]
+Arrival = Callable[[Any, Any], None]  # takes a finished task's key and result
+
 
 def digest(*parts: Any) -> str:
     """A hash of numeric arrays, references to tasks and JSON values, the same in every process."""
@@ -40,10 +43,10 @@ def digest(*parts: Any) -> str:
 class Graph:
     """Tasks by key. Pass what `add` returns to another task, and it receives the result."""
 
-    tasks: dict[Any, Any] = field(default_factory=dict)
+    tasks: Tasks = field(default_factory=dict)
     _included: set[int] = field(default_factory=set)
 
-    def include(self, tasks: dict[Any, Any]) -> None:
+    def include(self, tasks: Tasks) -> None:
         """Add the tasks of a Dask collection, once."""
         if id(tasks) not in self._included:
             self._included.add(id(tasks))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 _FIRST_LINE_SECONDS = 2
 _MOST_LINE_SECONDS = 60
@@ -61,6 +62,29 @@ Display = Callable[[Stage], None]
 display: ContextVar[Display] = ContextVar("display", default=lambda stage: None)
 
 
+@dataclass(eq=False, kw_only=True)
+class Progress:
+    """The stages of one call of the library, and who follows them."""
+
+    title: str = field(kw_only=False)
+    stages: dict[str, Stage] = field(default_factory=dict)
+    picture: Callable[[], dict[str, Any]] = dict
+    """The results so far, as the dashboard draws them."""
+    heartbeat: Callable[[], None] = lambda: None
+    """Called often while tasks run, even when none finishes."""
+
+    def restart_clocks(self) -> None:
+        """Leave the wait for workers out of the estimates."""
+        for stage in self.stages.values():
+            if not stage.tasks_done:
+                stage.started = time.monotonic()
+
+    def show(self) -> None:
+        self.heartbeat()
+        for stage in self.stages.values():
+            display.get()(stage)
+
+
 def clock(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(seconds)))
 
@@ -112,13 +136,16 @@ class _Lines:
 
 @contextlib.contextmanager
 def _bars() -> Iterator[Display]:
+    from rich import progress
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn
 
-    columns = ("{task.description}", BarColumn(20), TaskProgressColumn(), "{task.fields[status]}")
-    rows: dict[Stage, TaskID] = {}
+    bar = (progress.BarColumn(20), progress.TaskProgressColumn())
+    columns = ("{task.description}", *bar, "{task.fields[status]}")
+    rows: dict[Stage, progress.TaskID] = {}
     console = Console(stderr=True, soft_wrap=True)
-    with Progress(*columns, console=console, refresh_per_second=4, redirect_stdout=False) as bars:
+    with progress.Progress(
+        *columns, console=console, refresh_per_second=4, redirect_stdout=False
+    ) as bars:
 
         def show(stage: Stage) -> None:
             if stage not in rows:

@@ -17,8 +17,9 @@ from distributed import Client, Future, KilledWorker, as_completed
 import rsmdask
 from rsmdask.errors import ClusterError
 from rsmdask.runtime import dashboard
-from rsmdask.runtime.execution import Arrival, Job
 from rsmdask.runtime.fleet import Fleet
+from rsmdask.runtime.graph import Arrival, Tasks
+from rsmdask.runtime.progress import Progress
 
 _LONGEST_POLL_SECONDS = 0.05
 _SHOW_SECONDS = 0.2
@@ -56,14 +57,14 @@ class Remote:
         present = sum(self.client.nthreads().values())
         return max(1, present, self.fleet.most_slots if self.fleet else 0)
 
-    def run(self, tasks: dict[Any, Any], keys: list[Any], arrive: Arrival, job: Job) -> None:
+    def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
         futures: list[Future] = []
         try:
             with warnings.catch_warnings():
                 # Arrays in the graph can be recomputed when a worker dies; scattered ones cannot.
                 warnings.filterwarnings("ignore", "Sending large graph")
                 futures = self.client.get(tasks, keys, sync=False)
-            _Watch(self, job, len(futures)).follow(futures, arrive)
+            _Watch(self, progress, len(futures)).follow(futures, arrive)
         except (OSError, CancelledError) as error:
             if self.client.status == "running" and not isinstance(error, CancelledError):
                 raise
@@ -78,7 +79,7 @@ class _Watch:
     """One graph on its way through the cluster."""
 
     remote: Remote
-    job: Job
+    progress: Progress
     left: int
     retries: Counter[Any] = field(default_factory=Counter)
     deserted_since: float | None = None
@@ -86,7 +87,7 @@ class _Watch:
     def follow(self, futures: list[Future], arrive: Arrival) -> None:
         # Results are fetched in the background: a lost one must not keep us from tending workers.
         finished = as_completed(futures, with_results=True, raise_errors=False)
-        chores = {self._tend: _TEND_SECONDS, self.job.show: _SHOW_SECONDS}
+        chores = {self._tend: _TEND_SECONDS, self.progress.show: _SHOW_SECONDS}
         due, last_result = dict.fromkeys(chores, 0.0), time.monotonic()
         while self.left:
             for chore, pause in chores.items():
@@ -111,8 +112,8 @@ class _Watch:
                 self.left -= 1
                 arrive(future.key, result)
                 future.release()
-        self.job.show()
-        dashboard.publish(self.remote.client, self.job)
+        self.progress.show()
+        dashboard.publish(self.remote.client, self.progress)
 
     def _retry_or_raise(self, future: Future, error: BaseException) -> None:
         """Dask blames a task for the deaths of its workers, but pre-emption looks the same."""
@@ -133,10 +134,10 @@ class _Watch:
         workers = len(client.nthreads())
         if fleet:
             fleet.tend(client, workers, self.left)
-        dashboard.publish(client, self.job)
+        dashboard.publish(client, self.progress)
         if workers:
             if self.deserted_since is not None:
-                self.job.restart_clocks()
+                self.progress.restart_clocks()
             self.deserted_since = None
         elif self.deserted_since is None:
             self.deserted_since = time.monotonic()

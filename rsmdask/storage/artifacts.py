@@ -4,8 +4,9 @@ import tempfile
 from pathlib import Path
 
 from rsmdask.errors import InputError
-from rsmdask.marker import MARKER
 from rsmdask.storage.location import Location, PathLike, private_name
+
+MARKER = "Made by rsmdask"  # by which it knows a file as its own, and so may replace it
 
 _HEAD = 4096
 
@@ -28,6 +29,13 @@ def check_artifact(path: PathLike) -> None:
     if file.exists() and MARKER.encode() not in (file.read() or b"")[:_HEAD]:
         raise InputError(f"{file} exists and rsmdask did not write it. Use another path.")
     check_permission(file)
+
+
+def check_folder(path: PathLike, purpose: str) -> Location:
+    """Refuse a file where a folder is wanted."""
+    if (folder := Location.of(path)).read() is not None:
+        raise InputError(f"{folder} is a file. Give a folder for {purpose}.")
+    return folder
 
 
 def write_artifact(path: PathLike, content: bytes) -> None:

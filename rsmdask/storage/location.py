@@ -12,6 +12,7 @@ from typing import Any
 import fsspec
 
 from rsmdask.errors import InputError, RsmdaskError
+from rsmdask.storage.private import write_new
 
 PathLike = str | os.PathLike[str]
 
@@ -133,10 +134,7 @@ def _replace_durably(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(private_name())
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_new(draft, content, opener=None)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rsmdask.errors import RsmdaskError
 
@@ -14,9 +15,12 @@ def private_opener(path: str, flags: int) -> int:
     return os.open(path, flags, FILE_MODE)
 
 
-def write_new(path: Path, content: bytes | memoryview) -> None:
-    """Its name is on the disk only after `sync_folder`."""
-    with open(path, "xb", opener=private_opener) as file:
+def write_new(path: Path, content: bytes | memoryview, opener: Any = private_opener) -> None:
+    """Without an ``opener`` the umask decides who may read it.
+
+    Its name is on the disk only after `sync_folder`.
+    """
+    with open(path, "xb", opener=opener) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
