@@ -1,7 +1,6 @@
 """Black borders, which a crop gets where it runs off its photograph."""
 
 import numpy as np
-from scipy import ndimage
 
 _LEAST_SHARE = 1 / 8  # of the outermost pixels
 _STILL_DARK = 0.25  # of the way from black to the median: JPEG leaves a border uneven
@@ -27,6 +26,8 @@ def without_black_borders(images: np.ndarray) -> np.ndarray:
 
 
 def _painted_over(image: np.ndarray, black: float) -> np.ndarray:
+    from scipy import ndimage  # slow to import, and most ROIs have no border
+
     dark = image < black + _STILL_DARK * (np.median(image.astype(float)) - black)
     regions = ndimage.label(np.pad(dark, 1, constant_values=True))[0]
     border = ndimage.binary_dilation((regions == regions[0, 0])[1:-1, 1:-1])

@@ -11,7 +11,6 @@ _SMOOTH_SKIN = 0.1  # of the typical local energy: below it, detail is not ampli
 _ROUNDING = 1e-6  # of a pixel's value: less variation is only float32's rounding
 _FAINTEST = 1e-4  # of the image's range: less detail is only the blur's rounding
 _SPACING = 4  # of the pixels whose median energy is typical; a dark border would rule a mean
-_BATCH = 64
 
 
 def standardise(images: np.ndarray) -> np.ndarray:
@@ -32,15 +31,8 @@ def normalise_contrast(images: np.ndarray, lighting: float, window: float) -> np
 
     From (sample, row, col) to the same in float32, whatever each image's gain and offset.
     """
-    lighting_taps, window_taps = _gaussian(lighting), _gaussian(window)
-    margin = len(lighting_taps) + len(window_taps) - 2
     normalised = standardise(images)
-    for start in range(0, len(images), _BATCH):
-        batch = normalised[start : start + _BATCH]
-        # Odd reflection continues a slope of the lighting, which a mirror would turn into a line.
-        margins = ((0, 0), (margin, margin), (margin, margin))
-        padded = np.pad(batch, margins, "reflect", reflect_type="odd")
-        _normalise(padded, lighting_taps, window_taps, batch)
+    _normalise(normalised, _gaussian(lighting), _gaussian(window))
     return normalised
 
 
@@ -81,16 +73,35 @@ def _filter(source: np.ndarray, taps: np.ndarray, stride: int, out: np.ndarray) 
 
 
 @compiled
-def _normalise(
-    padded: np.ndarray, lighting: np.ndarray, window: np.ndarray, out: np.ndarray
-) -> None:
-    _, height, width = padded.shape
-    _, rows, cols = out.shape
-    margin = (width - cols) // 2
-    work = np.empty((3, height * width), np.float32)
-    detail, halfway, energy = work[0], work[1], work[2]
-    for sample in range(len(padded)):
-        image = padded[sample].reshape(-1)
+def _pad(image: np.ndarray, margin: int, out: np.ndarray) -> None:
+    """Odd reflection continues a slope of the lighting, which a mirror would turn into a line."""
+    rows, cols = image.shape
+    bottom, right, two = margin + rows - 1, margin + cols - 1, np.float32(2)
+    for row in range(rows):
+        line = out[margin + row, margin:]
+        for col in range(cols):
+            line[col] = image[row, col]
+    for k in range(1, margin + 1):
+        for edge, step in ((margin, -k), (bottom, k)):
+            beyond, rim, within = out[edge + step], out[edge], out[edge - step]
+            for col in range(len(rim)):
+                beyond[col] = two * rim[col] - within[col]
+    for row in range(len(out)):
+        line = out[row]
+        for k in range(1, margin + 1):
+            line[margin - k] = two * line[margin] - line[margin + k]
+            line[right + k] = two * line[right] - line[right - k]
+
+
+@compiled
+def _normalise(images: np.ndarray, lighting: np.ndarray, window: np.ndarray) -> None:
+    _, rows, cols = images.shape
+    margin = len(lighting) + len(window) - 2
+    height, width = rows + 2 * margin, cols + 2 * margin
+    work = np.zeros((4, height * width), np.float32)
+    image, detail, halfway, energy = work[0], work[1], work[2], work[3]
+    for sample in range(len(images)):
+        _pad(images[sample], margin, image.reshape(height, width))
         _filter(image, lighting, 1, halfway)
         _filter(halfway, lighting, width, detail)
         for pixel in range(len(image)):
@@ -104,4 +115,4 @@ def _normalise(
             start = (row + margin) * width + margin
             line, local = detail[start:], energy[start:]
             for col in range(cols):
-                out[sample, row, col] = line[col] / np.sqrt(local[col] + floor)
+                images[sample, row, col] = line[col] / np.sqrt(local[col] + floor)

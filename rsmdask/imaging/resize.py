@@ -1,4 +1,6 @@
-"""Resizing by area averaging."""
+"""Resizing: down by area averaging, and up by splines."""
+
+import functools
 
 import numpy as np
 
@@ -8,6 +10,21 @@ from rsmdask.compiled import compiled
 def shrink(images: np.ndarray, size: int) -> np.ndarray:
     """(sample, row, col) images with no side above ``size``; shorter sides stay as they are."""
     return resize(images, min(size, images.shape[1]), min(size, images.shape[2]))
+
+
+def to_square(images: np.ndarray, size: int) -> np.ndarray:
+    """(sample, size, size) floats: longer sides by area averaging, shorter ones by cubic splines.
+
+    Area averaging would enlarge into blocks, whose edges look like lines that every palm shares.
+
+    >>> to_square(np.ones((1, 3, 20)), 6).shape
+    (1, 6, 6)
+    """
+    small = shrink(images, size)
+    if small.shape[1:] == (size, size):
+        return small
+    down, across = (_spline(side, size) for side in small.shape[1:])
+    return down @ small @ across.T
 
 
 def resize(images: np.ndarray, rows: int, cols: int) -> np.ndarray:
@@ -25,6 +42,15 @@ def resize(images: np.ndarray, rows: int, cols: int) -> np.ndarray:
     return resized
 
 
+@functools.lru_cache
+def _spline(old: int, new: int) -> np.ndarray:
+    """The (new, old) matrix that enlarges a line of pixels."""
+    from scipy import ndimage
+
+    return ndimage.zoom(np.eye(old), (new / old, 1), mode="nearest", grid_mode=True)
+
+
+@functools.lru_cache
 def _overlaps(old: int, new: int) -> np.ndarray:
     """Rows of (old pixel, new pixel, shared length). Whole lengths keep integer images exact."""
     edges = np.union1d(np.arange(old + 1) * new, np.arange(new + 1) * old)

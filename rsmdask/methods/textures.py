@@ -4,14 +4,16 @@ import math
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Self
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
-from rsmdask.imaging import filters, lbp
+from rsmdask.imaging import lbp
 from rsmdask.imaging.bsif import bsif_codes
+from rsmdask.imaging.bsif_filters import LEARNED_SHAPE, checked_filters, learn_filters, read_filters
 from rsmdask.imaging.equalize import equalize
 from rsmdask.imaging.histograms import block_histograms
 from rsmdask.imaging.resize import shrink
@@ -22,7 +24,7 @@ from rsmdask.methods.rsm.model import LONGEST_SIDE
 
 FINEST_GRID = 8
 
-_RUN = 32  # bins in a column of RSM's matrix; docs/palm-vein.md has the alternatives
+_RUN = 32  # bins in a column of RSM's matrix; docs/accuracy.md has the alternatives
 _BATCH_PIXELS = 1 << 18
 _TEACHERS = 100  # images that BSIF filters are learned from
 
@@ -39,12 +41,9 @@ class Texture(Method, ABC):
     grid: int = 4
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.grid, Integral) and 1 <= self.grid <= FINEST_GRID):
-            raise InputError(
-                f"grid must be a whole number from 1 to {FINEST_GRID}, not {self.grid!r}."
-            )
-        if not (self.size is None or (isinstance(self.size, Integral) and self.size >= 1)):
-            raise InputError(f"size must be a whole number from 1 up, not {self.size!r}.")
+        object.__setattr__(self, "grid", whole_number("grid", self.grid, most=FINEST_GRID))
+        if self.size is not None:
+            object.__setattr__(self, "size", whole_number("size", self.size))
 
     @property
     @abstractmethod
@@ -127,9 +126,9 @@ class BSIFTexture(Texture):
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.filters, str | os.PathLike):
-            object.__setattr__(self, "filters", filters.read_filters(self.filters))
+            object.__setattr__(self, "filters", read_filters(self.filters))
         elif self.filters is not None:
-            object.__setattr__(self, "filters", filters.checked_filters(np.asarray(self.filters)))
+            object.__setattr__(self, "filters", checked_filters(np.asarray(self.filters)))
 
     @property
     def adapts_to(self) -> int:  # type: ignore[override]
@@ -145,12 +144,12 @@ class BSIFTexture(Texture):
 
     @property
     def _bank_shape(self) -> tuple[int, ...]:
-        return self.filters.shape if isinstance(self.filters, np.ndarray) else filters.LEARNED_SHAPE
+        return self.filters.shape if isinstance(self.filters, np.ndarray) else LEARNED_SHAPE
 
     def adapt(self, images: np.ndarray, seed: int) -> Self:
         if self.filters is not None:
             return self
-        return replace(self, filters=filters.learn_filters(self._normalised(images), seed))
+        return replace(self, filters=learn_filters(self._normalised(images), seed))
 
     def codes(self, images: np.ndarray) -> np.ndarray:
         if not isinstance(self.filters, np.ndarray):

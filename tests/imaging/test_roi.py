@@ -125,6 +125,16 @@ def test_where_two_closed_fingers_part_is_no_valley(seed):
         find_roi(draw_hand(seed, angle=100 * seed, pressed=0.35)[0])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seam_below_a_pointed_gap_shows_that_it_is_shut(seed):
+    image, valleys = draw_hand(seed, span=130, offset=0.6, spread=0.1, pressed=0.14)
+    row, col = np.rint(valleys[1]).astype(int)
+    assert find_roi(image).valleys[1][0] < row - 12  # without fingertips, it passes for a high web
+    image[row - 22 : row, col - 3 : col] -= np.minimum(image[row - 22 : row, col - 3 : col], 40)
+    with pytest.raises(NoRoiError):
+        find_roi(image)
+
+
 def test_a_hand_is_noticed_and_its_cut_is_not(hand):
     assert looks_like_whole_hand(hand)
     assert not looks_like_whole_hand(cut_roi(hand, find_roi(hand)))

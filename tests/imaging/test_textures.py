@@ -7,8 +7,8 @@ from sklearn.decomposition import FastICA
 
 from rsmdask import InputError
 from rsmdask.imaging.bsif import bsif_codes
+from rsmdask.imaging.bsif_filters import independent_rotation, learn_filters, read_filters
 from rsmdask.imaging.equalize import equalize
-from rsmdask.imaging.filters import independent_rotation, learn_filters, read_filters
 from rsmdask.imaging.histograms import block_histograms
 from rsmdask.imaging.lbp import lbp_codes
 

@@ -10,7 +10,7 @@ from scipy import interpolate, ndimage
 
 from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast
-from rsmdask.imaging.enlarge import to_square
+from rsmdask.imaging.resize import to_square
 from rsmdask.methods.robust import embedding, shortlist, templates, warps
 from rsmdask.methods.robust.features import EMBEDDING
 

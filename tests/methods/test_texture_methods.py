@@ -109,7 +109,7 @@ def test_probes_do_not_teach_the_filters(palms, images):
         ({"lbp_radius": "4"}, "lbp_radius must be"),
         ({"lbp_radius": 1e9}, "not 64x64"),
         ({"size": 8}, "at least 9x9, not 8x8"),
-        ({"grid": 9}, "from 1 to 8"),
+        ({"grid": 9}, "the limit is 8"),
         ({"filters": "missing.mat"}, "Cannot read BSIF filters from missing.mat"),
         ({"filters": np.ones((7, 7))}, "has shape"),
         ({"m": 33}, "at most 32"),

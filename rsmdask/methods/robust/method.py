@@ -10,7 +10,7 @@ from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast, standardise
-from rsmdask.imaging.enlarge import to_square
+from rsmdask.imaging.resize import to_square
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame

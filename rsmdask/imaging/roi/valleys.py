@@ -1,7 +1,4 @@
-"""Finding the gaps between fingers on a hand's outlines.
-
-A point is the complex number ``col + 1j * row``. Lengths are in radii of the palm's disc.
-"""
+"""The gaps between fingers on a hand's outlines. Lengths are in radii of the palm's disc."""
 
 import cmath
 from typing import NamedTuple
@@ -25,37 +22,36 @@ class Gap(NamedTuple):
     """The grey between the walls."""
 
 
+@compiled
 def finger_gaps(
-    greys: np.ndarray, mask: np.ndarray, outlines: list[np.ndarray], centre: complex, radius: float
+    greys: np.ndarray,
+    mask: np.ndarray,
+    outlines: tuple[np.ndarray, np.ndarray],
+    centre: complex,
+    radius: float,
 ) -> list[Gap]:
     """Every place where an outline of the (row, col) mask dips towards the palm's centre."""
-    return [
-        Gap(*fields)
-        for outline in outlines
-        if len(outline) > _WALL * radius
-        for fields in _gaps(greys, mask, outline, centre, radius)
-    ]
-
-
-@compiled
-def _gaps(
-    greys: np.ndarray, mask: np.ndarray, outline: np.ndarray, centre: complex, radius: float
-) -> list[tuple[complex, complex, complex, float]]:
     gaps = []
-    reach = np.sqrt((outline.real - centre.real) ** 2 + (outline.imag - centre.imag) ** 2) / radius
-    for tip in range(len(outline)):
-        if not 0.85 < reach[tip] < 2.2 or reach[tip - 1] < reach[tip]:
+    points, starts = outlines
+    for number in range(len(starts) - 1):
+        outline = points[starts[number] : starts[number + 1]]
+        if len(outline) <= _WALL * radius:
             continue
-        second = _wall(mask, outline, reach, radius, tip, True)
-        first = _wall(mask, outline, reach, radius, tip, False) if second else 0j
-        if (
-            first
-            and abs(cmath.phase(second / first)) < _WIDEST_OPENING
-            and along(mask, centre, outline[tip]).mean() >= 0.9
-        ):
-            inside = outline[tip] + (first + second) * 0.15 * radius
-            ground = along(greys, (outline[tip] + inside) / 2, inside).mean()
-            gaps.append((outline[tip], first, second, float(ground)))
+        across, down = outline.real, outline.imag
+        reach = np.sqrt((across - centre.real) ** 2 + (down - centre.imag) ** 2) / radius
+        for tip in range(len(outline)):
+            if not 0.85 < reach[tip] < 2.2 or reach[tip - 1] < reach[tip]:
+                continue
+            second = _wall(mask, outline, reach, radius, tip, True)
+            first = _wall(mask, outline, reach, radius, tip, False) if second else 0j
+            if (
+                first
+                and abs(cmath.phase(second / first)) < _WIDEST_OPENING
+                and along(mask, centre, outline[tip]).mean() >= 0.9
+            ):
+                inside = outline[tip] + (first + second) * 0.15 * radius
+                ground = along(greys, (outline[tip] + inside) / 2, inside).mean()
+                gaps.append(Gap(outline[tip], first, second, float(ground)))
     return gaps
 
 

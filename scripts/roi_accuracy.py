@@ -1,6 +1,6 @@
-"""Measure ROI extraction on real hands: see docs/roi.md.
+"""Measure ROI extraction on real hands: see docs/accuracy.md.
 
-python scripts/benchmark_roi.py FOLDER [official repeatability accuracy invariance refusal speed]
+python scripts/roi_accuracy.py FOLDER [official repeatability accuracy invariance refusal]
 """
 
 import argparse
@@ -8,9 +8,7 @@ import cmath
 import contextlib
 import io
 import itertools
-import time
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +17,9 @@ from scipy import ndimage
 from skimage.feature import match_template
 
 from rsmdask import RSMClassifier
-from rsmdask.imaging.resample import read_grid
 from rsmdask.imaging.resize import shrink
 from rsmdask.imaging.roi import NoRoiError, Roi, cut_roi, find_roi, looks_like_whole_hand
+from rsmdask.imaging.roi.resample import read_grid
 
 PEGGED, CONTACTLESS = "polyu-ms-nir-hands-20.zip", "iitd-hands-17.zip"
 OFFICIAL, READY, TONGJI = (
@@ -50,7 +48,7 @@ def read_images(archive: Path, part: str = "", count: int | None = None) -> list
 
 
 def place_of(roi: Roi) -> Place:
-    return complex(*roi.centre[::-1]), cmath.rect(roi.side / SIZE, -np.radians(roi.angle))
+    return roi.middle, roi.top_edge / SIZE
 
 
 def texture(image: np.ndarray, blur: float) -> np.ndarray:
@@ -242,28 +240,8 @@ def refusal(folder: Path) -> None:
         print(f"{archive}: {sum(taken)} of {len(taken)} look like whole hands")
 
 
-def milliseconds(work: Callable[..., object], items: list) -> float:
-    start = time.perf_counter()
-    for item in items:
-        work(item)
-    return (time.perf_counter() - start) * 1000 / len(items)
-
-
-def speed(folder: Path) -> None:
-    for archive in PEGGED, CONTACTLESS:
-        files, hands = read_files(folder / archive), read_images(folder / archive)
-        rounds = [
-            (milliseconds(decode, files), milliseconds(lambda x: cut_roi(x, find_roi(x)), hands))
-            for _ in range(7)
-        ]
-        decoding, cutting = np.median(rounds, axis=0)
-        print(
-            f"{archive}: decode {decoding:.2f} ms, ROI {cutting:.2f} ms, {cutting / decoding:.1f}x"
-        )
-
-
 if __name__ == "__main__":
-    measures = official, repeatability, accuracy, invariance, refusal, speed
+    measures = official, repeatability, accuracy, invariance, refusal
     parts = {measure.__name__: measure for measure in measures}
     parser = argparse.ArgumentParser(description="Measure ROI extraction on real hands.")
     parser.add_argument("folder", type=Path)

@@ -1,8 +1,8 @@
 """Measuring the floor of a finger valley to a fraction of a pixel, from the greys around it.
 
-A point is the complex number ``col + 1j * row``. Lengths are in spans: the distance between the
-two outer valleys. Every measure is a weighted mean over a patch that turns and scales with the
-hand, so it moves smoothly with the image and owes nothing to the threshold that found the valley.
+Lengths are in spans: the distance between the two outer valleys. Every measure is a weighted mean
+over a patch that turns and scales with the hand, so it moves smoothly with the image and owes
+nothing to the threshold that found the valley.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmdask.compiled import compiled
-from rsmdask.imaging.resample import read_grid
+from rsmdask.imaging.roi.resample import read_grid
 
 _STEPS = 72  # patch pixels in a span
 _ROWS, _COLS = 33, 47  # the finger points up, and the floor is expected in the middle
@@ -70,6 +70,15 @@ def middle_valley(image: np.ndarray, a: Floor, b: Floor, polarity: int) -> compl
         return None
     place = (floor.point - between) / span
     return place if abs(place.real) < 0.35 else None  # or else it slid into an outer gap
+
+
+def seam_depth(image: np.ndarray, floor: Floor, span: complex) -> float:
+    """How dark the darkest straight line from a floor into the palm is, as a share of contrast."""
+    patch = read_grid(image, floor.point, span / _STEPS, _ROWS, _COLS) / (floor.skin - floor.ground)
+    depth = np.minimum(patch[:, :-8], patch[:, 8:]) - patch[:, 4:-4]  # against both of its sides
+    starts, slopes, down = np.ix_(np.arange(-3, 4), np.linspace(-0.6, 0.6, 13), np.arange(4, 12))
+    cols = depth.shape[1] // 2 + starts + np.rint(slopes * down).astype(int)
+    return float(np.quantile(depth[_ROWS // 2 + down, cols], 0.25, axis=-1).max())
 
 
 def _measure(image: np.ndarray, near: complex, span: complex, polarity: int) -> Floor | None:

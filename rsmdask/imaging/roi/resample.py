@@ -1,6 +1,6 @@
 """Shrinking an image, and reading it on a turned and scaled grid.
 
-A point is the complex number ``col + 1j * row``, with whole numbers at the centres of pixels.
+Points have whole numbers at the centres of pixels.
 """
 
 import math

@@ -1,12 +1,9 @@
-"""The hand as a shape: its mask, the disc that fills its palm, and its outlines.
-
-A point is the complex number ``col + 1j * row``.
-"""
+"""The hand as a shape: its mask, the disc that fills its palm, and its outlines."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
+import scipy  # loads ndimage on first use, which a plain photo never makes
 
 from rsmdask.compiled import compiled
 
@@ -41,7 +38,7 @@ def _scenes(image: np.ndarray) -> list[tuple[int, np.ndarray]]:
     rim, photo = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), image
     scenes = [(1, image), (-1, image)]
     if (fill := _flat_fill(image)) is not None and not fill.all():
-        rim, photo = image[ndimage.maximum_filter(fill, 3) & ~fill], image[~fill]
+        rim, photo = image[_grown(fill) & ~fill], image[~fill]
         darkest, lightest = grey_range(image)
         if image[0, 0] > photo.mean():
             scenes[0] = 1, np.where(fill, darkest, image)
@@ -56,17 +53,21 @@ def _flat_fill(image: np.ndarray) -> np.ndarray | None:
     tolerance = 0.01 * image.max()
     if np.ptp(image[corners]) > tolerance:
         return None
-    regions, _ = ndimage.label(abs(image - image[0, 0]) <= tolerance)
-    return ndimage.maximum_filter(np.isin(regions, regions[corners]), 3)  # with its blended edge
+    regions, _ = scipy.ndimage.label(abs(image - image[0, 0]) <= tolerance)
+    return _grown(np.isin(regions, regions[corners]))  # with its blended edge
+
+
+def _grown(mask: np.ndarray) -> np.ndarray:
+    return scipy.ndimage.maximum_filter(mask, 3)
 
 
 def _evenly_lit(image: np.ndarray) -> np.ndarray:
-    light = ndimage.uniform_filter(image, min(image.shape) * 2 // 3 | 1) + 1
+    light = scipy.ndimage.uniform_filter(image, min(image.shape) * 2 // 3 | 1) + 1
     return image * (light.mean() / light)
 
 
 def _without_bands(image: np.ndarray) -> np.ndarray:
-    return ndimage.grey_closing(image, min(image.shape) // 24 | 1)
+    return scipy.ndimage.grey_closing(image, min(image.shape) // 24 | 1)
 
 
 def _stretched(image: np.ndarray) -> np.ndarray:
@@ -122,20 +123,21 @@ def palm_discs(mask: np.ndarray) -> Iterator[tuple[complex, float]]:
 
 
 @compiled
-def trace_outlines(mask: np.ndarray) -> list[np.ndarray]:
-    """Every closed outline, of holes too, with the mask on its right: complex (point,) each.
+def trace_outlines(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every closed outline, with the mask on its right: all their points, and where each starts.
 
-    Fingers that touch leave their valley in a hole. The mask must be False along the frame.
+    Holes count, since fingers that touch leave their valley in one. The last start is the end.
+    The mask must be False along the frame.
     """
     rows, cols = mask.shape
     traced = np.zeros((rows, cols), np.bool_)
-    points = np.empty(2 * rows * cols, np.complex64)
-    found = []
+    points = np.empty(2 * rows * cols, np.complex128)
+    count, starts = 0, [0]
     for row in range(1, rows - 1):
         for col in range(1, cols - 1):
             if not mask[row, col] or mask[row, col - 1] or traced[row, col]:
                 continue
-            r, c, down, right, count = row, col, -1, 0, 0
+            r, c, down, right = row, col, -1, 0
             while True:  # along the pixel's left edge, as seen when heading (down, right)
                 if down == -1:
                     if traced[r, c]:
@@ -149,6 +151,7 @@ def trace_outlines(mask: np.ndarray) -> list[np.ndarray]:
                     r, c, down, right = r + down - right, c + right + down, -right, down
                 else:
                     r, c = r + down, c + right
-            if count > _SMALLEST_PALM:
-                found.append(points[:count].astype(np.complex128))
-    return found
+            if count - starts[-1] > _SMALLEST_PALM:
+                starts.append(count)
+            count = starts[-1]
+    return points, np.array(starts)

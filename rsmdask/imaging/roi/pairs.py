@@ -1,20 +1,20 @@
 """Choosing, among the gaps in an outline, the two outer valleys of a hand.
 
-A point is the complex number ``col + 1j * row``. In the hand's frame, the two valleys are at -0.5
-and 0.5, the fingers point to -1j, and lengths are in spans. Angles are in radians.
+In the hand's frame, the two valleys are at -0.5 and 0.5, the fingers point to -1j, and lengths are
+in spans. Angles are in radians.
 """
 
 import cmath
 from collections.abc import Iterator
-from itertools import islice, permutations
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from rsmdask.compiled import compiled
-from rsmdask.imaging.hand import hand_masks, palm_discs, trace_outlines, views
-from rsmdask.imaging.valleys import Gap, along, finger_gaps
+from rsmdask.imaging.roi.hand import hand_masks, palm_discs, trace_outlines, views
+from rsmdask.imaging.roi.valleys import Gap, along, finger_gaps
 
 _GOOD_FIT, _WORST_FIT, _WORST_FIT_CUT_OFF = 7.5, 12.0, 17.0
 _FILLS_IMAGE = 0.24  # the span over the image's shorter side
@@ -73,11 +73,8 @@ def _best_pair(greys: np.ndarray, mask: np.ndarray, polarity: int) -> Pair | Non
     pairs: list[Pair] = []
     outlines = trace_outlines(mask)
     for centre, radius in palm_discs(mask):
-        gaps = finger_gaps(greys, mask, outlines, centre, radius)
-        for a, b in permutations(gaps, 2):
-            if (misfit := _judge(mask, centre, radius, gaps, a, b)) is not None:
-                long_fingers = _has_long_fingers(mask, (a.tip + b.tip) / 2, b.tip - a.tip)
-                pairs.append(Pair(misfit, a.tip, b.tip, polarity, long_fingers))
+        for misfit, first, second, long in _fitting_pairs(greys, mask, outlines, centre, radius):
+            pairs.append(Pair(misfit, first, second, polarity, long))
         if any(pair.misfit < _GOOD_FIT for pair in pairs):
             break
     # The shadow beside a peg can pass for a valley, but then the true pair encloses it.
@@ -94,17 +91,38 @@ def _encloses(outer: Pair, inner: Pair) -> bool:
     return shares_one and abs(widening) > 1.1 and abs(cmath.phase(widening)) < 0.55
 
 
+@compiled
+def _fitting_pairs(
+    greys: np.ndarray,
+    mask: np.ndarray,
+    outlines: tuple[np.ndarray, np.ndarray],
+    centre: complex,
+    radius: float,
+) -> list[tuple[float, complex, complex, bool]]:
+    """The misfit, the two tips and whether the fingers are long, for the gaps around one disc."""
+    pairs = []
+    gaps = finger_gaps(greys, mask, outlines, centre, radius)
+    for a in gaps:
+        for b in gaps:
+            misfit = _judge(mask, centre, radius, gaps, a, b)
+            if misfit < np.inf:
+                long_fingers = _has_long_fingers(mask, (a.tip + b.tip) / 2, b.tip - a.tip)
+                pairs.append((misfit, a.tip, b.tip, long_fingers))
+    return pairs
+
+
+@compiled
 def _judge(
     mask: np.ndarray, centre: complex, radius: float, gaps: list[Gap], a: Gap, b: Gap
-) -> float | None:
-    """The sum of squared departures from a usual hand, each in units of its spread; None if far."""
+) -> float:
+    """The sum of squared departures from a usual hand, each in units of its spread; inf if far."""
     middle, span = (a.tip + b.tip) / 2, b.tip - a.tip
     if not 0.72 < abs(span) / radius < 1.8:
-        return None
+        return np.inf
     # Two fingers rise between the outer valleys; from the thumb's valley the outline runs aslant.
-    a_lean, b_lean = (cmath.phase(wall / span * 1j) for wall in (a.second_wall, b.first_wall))
+    a_lean, b_lean = cmath.phase(a.second_wall / span * 1j), cmath.phase(b.first_wall / span * 1j)
     if max(abs(a_lean + b_lean) / 2, -a_lean, b_lean) > 0.7 or not _has_palm(mask, middle, span):
-        return None
+        return np.inf
 
     fingers = middle - 1j * span
     cut_off = not (0 < fingers.imag < mask.shape[0] and 0 < fingers.real < mask.shape[1])
@@ -112,27 +130,29 @@ def _judge(
     stubby = not (cut_off and fills_image) and not _has_long_fingers(mask, middle, span)
     # Short fingers are a fist's, or no hand's, unless a sensor's window ends inside the image.
     if stubby and (not fills_image or along(mask, fingers - span, fingers + span).any()):
-        return None
-
+        return np.inf
     if not (cut_off or stubby) and not _has_inner_fingers(mask, middle, span):
-        return None
+        return np.inf
 
+    middle_seen = off_centre = False
+    for gap in gaps:
+        place = (gap.tip - middle) / span
+        middle_seen |= abs(place.real) < 0.2 and -0.4 < place.imag < 0.1
+        off_centre |= not cut_off and abs(place + 0.2j) < 0.35
     palm, width = (centre - middle) / span, abs(span) / radius - 1.1
-    places = [(gap.tip - middle) / span for gap in gaps]
-    middle_seen = any(abs(place.real) < 0.2 and -0.4 < place.imag < 0.1 for place in places)
-    off_centre = not cut_off and any(abs(place + 0.2j) < 0.35 for place in places)
-    departures = (
+    misfit = 0.0
+    for departure in (
         width / (0.25 if cut_off and width > 0 else 0.16),  # a sensor's window clips the disc too
         palm.real / 0.17,
         (palm.imag - 0.93) / 0.2,
         (a_lean + b_lean) / 0.38,
         (a_lean - b_lean + 0.1) / 0.45,
         min(abs(a.ground - b.ground) / 0.07, 2.5),  # both gaps show the same ground
-        0 if middle_seen else 3 if off_centre else 1.8,  # a peg or closed fingers may hide it
-        1.2 if stubby else 0,
-    )
-    misfit = sum(departure**2 for departure in departures)
-    return misfit if misfit < (_WORST_FIT_CUT_OFF if cut_off else _WORST_FIT) else None
+        0.0 if middle_seen else 3.0 if off_centre else 1.8,  # a peg or closed fingers may hide it
+        1.2 if stubby else 0.0,
+    ):
+        misfit += departure**2
+    return misfit if misfit < (_WORST_FIT_CUT_OFF if cut_off else _WORST_FIT) else np.inf
 
 
 @compiled
@@ -152,12 +172,12 @@ def _has_palm(mask: np.ndarray, middle: complex, span: complex) -> bool:
     return True
 
 
+@compiled
 def _has_inner_fingers(mask: np.ndarray, middle: complex, span: complex) -> bool:
     """Whether a finger rises from each half of the span. Beside the thumb's valley, none does."""
-    return all(
-        along(mask, middle - 0.6j * span, middle + (side - 0.35j) * span).mean() > 0.2
-        for side in (-0.55, 0.55)
-    )
+    left = along(mask, middle - 0.6j * span, middle + (-0.55 - 0.35j) * span)
+    right = along(mask, middle - 0.6j * span, middle + (0.55 - 0.35j) * span)
+    return min(left.mean(), right.mean()) > 0.2
 
 
 @compiled
