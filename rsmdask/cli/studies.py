@@ -9,13 +9,16 @@ import typer
 
 import rsmdask
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
-from rsmdask.cli.grid import parse_grid, parse_list
+from rsmdask.cli.grid import parse_grid, parse_list, parse_options
+from rsmdask.errors import InputError
+from rsmdask.methods.registry import BUILT_IN
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _GRID = "GRID"
 _OWN = "Default: the method's own"
+_RSM_FAMILY = ", ".join(name for name in BUILT_IN if name.startswith("rsm"))
 
 _Data = Annotated[
     str, typer.Argument(metavar="DATA.zarr", help="A data set: a path or an s3:// URL.")
@@ -41,12 +44,17 @@ _Filters = Annotated[
     str | None, typer.Option(metavar="FILE.mat", help="A BSIF bank. Default: learned by ICA.")
 ]
 _Blocks = Annotated[int | None, typer.Option(help="LBP and BSIF blocks on each side. Default: 4.")]
+_Option = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="Any option of a method, as shift=1. Repeatable."),
+]
 _Profile = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Save Dask's performance report.")
 ]
 
 
 def sweep(
+    context: typer.Context,
     data: _Data,
     out: _Out,
     N: Annotated[
@@ -66,7 +74,7 @@ def sweep(
     train: _Train = "2",
     repeats: _Repeats = 10,
     seed: _Seed = 0,
-    method: Annotated[str, typer.Option(help="rsm, rsm-robust, rsm-lbp or rsm-bsif.")] = "rsm",
+    method: Annotated[str, typer.Option(help=f"One of {_RSM_FAMILY}.")] = "rsm",
     band: _Band = None,
     size: _Size = None,
     equalize: _Equalize = None,
@@ -75,6 +83,7 @@ def sweep(
     lbp_radius: _LbpRadius = None,
     filters: _Filters = None,
     grid: _Blocks = None,
+    option: _Option = None,
     figures: Annotated[
         str | None, typer.Option(metavar="DIR", help="Where to draw. Default: OUT-figures.")
     ] = None,
@@ -97,19 +106,9 @@ def sweep(
     from rsmdask.evaluation.sweep import Sweep
     from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
 
-    sizes: dict[str, Any] = {
-        "N": parse_grid("-N", N),
-        "m": parse_grid("-m", m),
-        "L": parse_grid("-L", L),
-    }
+    sizes: Any = {name: parse_grid(f"-{name}", context.params[name]) for name in ("N", "m", "L")}
     study = Study.of(parse_grid("--train", train), repeats, seed, protocol, drop_short)
-    options = {
-        "size": size,
-        "equalize": equalize,
-        "lbp_radius": lbp_radius,
-        "filters": filters,
-        "grid": grid,
-    }
+    options = _method_options(context)
     arguments = (rsmdask.open_dataset(data), parse_list(band), study, method, sizes, options, out)
     if dry_run:
         _print_estimate(arguments, workers, scheduler, cluster, as_json)
@@ -122,6 +121,7 @@ def sweep(
 
 
 def evaluate(
+    context: typer.Context,
     data: _Data,
     out: _Out,
     methods: Annotated[
@@ -130,7 +130,7 @@ def evaluate(
             "--method",
             "--methods",
             metavar="LIST",
-            help="Names such as rsm,pca,compcode, or module:Class.",
+            help=f"Any of {', '.join(BUILT_IN)}; or module:Class.",
         ),
     ] = "rsm",
     N: Annotated[
@@ -165,6 +165,7 @@ def evaluate(
     lbp_radius: _LbpRadius = None,
     filters: _Filters = None,
     grid: _Blocks = None,
+    option: _Option = None,
     profile: _Profile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -183,18 +184,14 @@ def evaluate(
             repeats=repeats,
             seed=seed,
             band=parse_list(band),
-            size=size,
-            equalize=equalize,
             protocol=protocol,
             drop_short=drop_short,
             tune=tune,
             fuse=fuse,
             fit_on=None if fit_on is None else rsmdask.open_dataset(fit_on),
             keep_scores=keep_scores,
-            lbp_radius=lbp_radius,
-            grid=grid,
-            filters=filters,
             out=out,
+            **_method_options(context),
         )
     print_result(table, as_json)
 
@@ -208,6 +205,14 @@ def print_result(result: "xr.Dataset", as_json: bool, **files: list[str]) -> Non
     print_summary(result, console())
     for kind, paths in files.items():
         console().print(f"{kind.capitalize()}: {', '.join(paths)}", soft_wrap=True)
+
+
+def _method_options(context: typer.Context) -> dict[str, Any]:
+    given, others = context.params, parse_options(context.params["option"])
+    if taken := others.keys() & {*given, "dataset", "method", "methods"}:
+        raise InputError(f"{min(taken)} is not for --option. See --help for its own flag.")
+    flagged = ("size", "equalize", "lbp_radius", "grid", "filters")
+    return {name: given[name] for name in flagged} | others
 
 
 @contextlib.contextmanager
@@ -229,8 +234,6 @@ def _print_estimate(
     cluster: str | None,
     as_json: bool,
 ) -> None:
-    from dask.utils import format_bytes
-
     from rsmdask.evaluation.estimate import estimate
     from rsmdask.evaluation.sweep import Sweep
     from rsmdask.runtime.clusters import expected_slots
@@ -245,7 +248,7 @@ def _print_estimate(
         return
     print(f"Cells   {found.cells:,}, with {found.stored:.0%} of their work already stored")
     print(f"Tasks   {found.tasks:,}, of which {found.searches:,} search and vote")
-    print(f"Memory  about {format_bytes(found.worker_bytes)} for each worker")
+    print(f"Memory  about {found.worker_bytes / 1e9:.1f} GB for each worker")
     print(
         f"Time    about {clock(found.seconds)} on {slots} workers: "
         f"{clock(found.core_seconds)} of one core like this machine's"

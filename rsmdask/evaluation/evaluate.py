@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -11,21 +10,14 @@ import xarray as xr
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation import live, tuning
-from rsmdask.evaluation.inputs import Band, bands_of, check_images
+from rsmdask.evaluation.inputs import Band, bands_of, check_images, data_hash
 from rsmdask.evaluation.ledger import Ledger
-from rsmdask.evaluation.own_methods import load_recipes
-from rsmdask.evaluation.protocols import Split
-from rsmdask.evaluation.recipes import Recipe
+from rsmdask.evaluation.recipes import Recipe, load_recipes
 from rsmdask.evaluation.runs import Run
-from rsmdask.evaluation.study import (
-    Study,
-    Trial,
-    probes_among,
-    single_value,
-    usable_in_all,
-    warn_of_leaks,
-)
+from rsmdask.evaluation.study import Study, grid_values, usable_in_all
+from rsmdask.evaluation.subspaces import SubspaceTasks
 from rsmdask.evaluation.table import Cell, Table
+from rsmdask.evaluation.trials import Trial
 from rsmdask.methods.contract import Draw, Method
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph
@@ -73,49 +65,58 @@ def evaluate(
     ('method', 'band', 'train', 'repeat', 'sample')
     """
     study = Study.of(train, repeats, seed, protocol, drop_short)
-    options |= {"N": single_value("N", N), "m": single_value("m", m), "L": single_value("L", L)}
+    options |= {"N": _single("N", N), "m": _single("m", m), "L": _single("L", L)}
     options |= {"size": size, "equalize": equalize}
     several = isinstance(methods, Iterable) and not isinstance(methods, str)
     recipes = load_recipes(list(methods) if several else [methods], options)  # type: ignore[arg-type, list-item]
     bands = bands_of(dataset, band)
     teachers = _teachers(bands, fit_on, study)
-    groups = [bands] if fuse else [[one] for one in bands]
     _check(recipes, teachers, study, tune=tune, fuse=fuse)
-    runs = _runs(recipes, groups, teachers, study)
-    for (*_, repeat), run in runs.items():
+    groups = [bands] if fuse else [[one] for one in bands]
+    cells = _cells(recipes, [{one: teachers[one] for one in group} for group in groups], study)
+    runs = list(dict.fromkeys(cells.values()))
+    for (*_, repeat), run in cells.items():
         run.keeps_scores |= bool(keep_scores) and repeat == 0
-    tuners = _tuners(runs.values(), study) if tune else {}
+    tunable = [(run.label, trial) for run in runs if run.recipe.sizes for trial in run.trials]
+    tuners = {key: tuning.Tuner(recipes[key[0]], key[1]) for key in dict.fromkeys(tunable) if tune}
     ledger = Ledger(out, "evaluation")
 
     names = ["+".join(one.name for one in group) for group in groups]
-    coords = {
-        "method": list(recipes),
-        "band": names,
-        "train": study.train,
-        "repeat": range(study.repeats),
-    }
-    table = Table(runs, coords, bands[0].labels)
+    axes = (list(recipes), names, study.train, range(study.repeats))
+    table = Table(cells, axes, bands[0].labels)
     job = Job(
         f"Evaluation of {', '.join(recipes)}" + " on synthetic palms" * bands[0].is_synthetic,
         picture=lambda: live.evaluation_picture(table.accuracy()),
     )
     check_images(job, list(dict.fromkeys([*bands, *teachers.values()])))
-    leaks = _check_leaks({trial for run in runs.values() for trial in run.trials})
 
     parameters = {"methods": list(recipes), "band": [one.name for one in bands], **options}
     parameters |= {"tune": tune, "fuse": fuse, "keep_scores": keep_scores}
-    if fit_on is not None:
-        parameters["fit_on"] = study.attrs(list(teachers.values()), {})["data_hash"]
-    attrs = study.attrs(bands, parameters) | leaks | identity("evaluation")
+    parameters["fit_on"] = None if fit_on is None else data_hash(list(teachers.values()))
+    trials = (trial for run in runs for trial in run.trials)
+    attrs = study.attrs(bands, trials, parameters) | identity("evaluation")
     failures = [len(bands[0].labels.palms) - len(usable_in_all(group)) for group in groups]
 
     def result() -> xr.Dataset:
         return table.dataset().assign(failures=("band", failures)).assign_attrs(attrs)
 
     with ledger.recording(job, result):
-        tuning.tune(job, ledger, tuners.values())
-        _identify(job, ledger, list(dict.fromkeys(runs.values())), tuners)
+        tuning.tune(job, ledger, list(tuners.values()))
+        for run in runs:
+            tuned = [tuners.get((run.label, trial)) for trial in run.trials]
+            run.sizes = [tuner.choice() if tuner else run.recipe.sizes for tuner in tuned]
+        _identify(job, ledger, recipes, runs)
     return result()
+
+
+def _single(name: str, values: int | Iterable[int] | None) -> int | None:
+    """A grid of one is as good as its number."""
+    if values is None:
+        return None
+    first, *others = grid_values(name, values)
+    if others:
+        raise InputError(f"{name} must be a whole number, not several. Use sweep to try several.")
+    return first
 
 
 def _teachers(bands: Sequence[Band], fit_on: xr.Dataset | None, study: Study) -> dict[Band, Band]:
@@ -155,63 +156,30 @@ def _check(
             raise InputError(f"{label} prepares the two data sets to different sizes. Lower size.")
 
 
-def _runs(
-    recipes: dict[str, Recipe],
-    groups: Sequence[Sequence[Band]],
-    teachers: dict[Band, Band],
-    study: Study,
+def _cells(
+    recipes: dict[str, Recipe], groups: Sequence[dict[Band, Band]], study: Study
 ) -> dict[Cell, Run]:
     """The run of each cell. Repeats in which nothing is random share one."""
-
-    @cache
-    def trial_of(band: Band, split: Split) -> Trial:
-        teacher = teachers[band]
-        split = split if teacher is band else replace(split, training=teacher.usable)
-        return Trial(band, teacher, split, study.seed)
 
     @cache
     def run_of(label: str, trials: tuple[Trial, ...], repeat: int) -> Run:
         return Run(label, recipes[label], trials, Draw(study.seed, repeat))
 
-    runs = {}
-    for (b, group), (t, train) in product(enumerate(groups), enumerate(study.train)):
-        for repeat, split in enumerate(study.splits(group, train)):
-            trials = tuple(trial_of(band, split) for band in group)
-            for k, (label, recipe) in enumerate(recipes.items()):
-                runs[k, b, t, repeat] = run_of(
-                    label, trials, repeat if recipe.method.is_random else 0
-                )
-    return runs
-
-
-def _tuners(runs: Iterable[Run], study: Study) -> dict[tuple[str, Trial], tuning.Tuner]:
-    """One for each method and split, with the first repeat's draw."""
-    wanted = {
-        (run.label, trial): run.recipe for run in runs if run.recipe.sizes for trial in run.trials
+    return {
+        (k, b, t, repeat): run_of(label, trials, repeat if recipe.method.is_random else 0)
+        for (b, teachers), (t, train) in product(enumerate(groups), enumerate(study.train))
+        for repeat, trials in enumerate(study.trials(teachers, train))
+        for k, (label, recipe) in enumerate(recipes.items())
     }
-    return {key: tuning.Tuner(recipe, key[1], Draw(study.seed)) for key, recipe in wanted.items()}
 
 
-def _check_leaks(trials: set[Trial]) -> dict[str, int]:
-    for trial in trials:
-        if trial.teacher is not trial.band and (
-            shared := probes_among(trial, trial.teacher, trial.split.training)
-        ):
-            raise InputError(f"fit_on holds {shared} of the probes. Fit on other images.")
-    return warn_of_leaks(trials)
-
-
-def _identify(
-    job: Job, ledger: Ledger, runs: Sequence[Run], tuners: dict[tuple[str, Trial], tuning.Tuner]
-) -> None:
-    for run in runs:
-        tuned = [tuners.get((run.label, trial)) for trial in run.trials]
-        run.sizes = [tuner.choice() if tuner else run.recipe.sizes for tuner in tuned]
+def _identify(job: Job, ledger: Ledger, recipes: dict[str, Recipe], runs: Sequence[Run]) -> None:
     stored = ledger.stored(run.key for run in runs)
     for run in runs:
         run.reuse(stored[run.key])
     graph = Graph()
-    outputs = [output for run in runs for output in run.outputs(graph, ledger)]
+    tasks_of = cache(lambda trial, label: SubspaceTasks(graph, trial, recipes[label]))
+    outputs = [output for run in runs for output in run.outputs(tasks_of, ledger)]
     if reused := 1 - len(outputs) / sum(len(run.blocks) for run in runs):
         logger.info(f"Reusing stored work: {reused:.0%} of the evaluation is done.")
     job.run(graph, outputs)

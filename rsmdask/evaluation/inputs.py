@@ -1,13 +1,14 @@
 """A data set's images as inputs of a graph: checked, hashed, prepared and gathered."""
 
+import copy
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import Alias, List, Task, TaskRef
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.protocols import Labels
@@ -16,12 +17,12 @@ from rsmdask.imaging.pixels import checked_images
 from rsmdask.labels import band_names, checked_labels, session_numbers, texts
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph, digest
+from rsmdask.storage.datasets import chunk_length
 
 if TYPE_CHECKING:
+    import dask.array as da
     import xarray as xr
 
-_CHUNK_BYTES = 4 << 20
-_MOST_CHUNK_SAMPLES = 256
 _MOST_GATHERED_BYTES = 48 << 20
 _DIGEST_BYTES = 16
 
@@ -44,42 +45,52 @@ class Band:
     def content(self, samples: np.ndarray) -> str:
         return digest(self.digests[samples], self.blank.dtype.str, self.blank.shape)
 
-    def raw(self, graph: Graph, samples: np.ndarray) -> TaskRef:
-        """The images of ``samples``, which are in rising order."""
-        return self._gather(graph, samples, None, self.blank.nbytes)
-
-    def prepared(self, graph: Graph, recipe: TaskRef, samples: np.ndarray, nbytes: int) -> TaskRef:
-        """The same, prepared to about ``nbytes`` each. Each chunk is prepared only once."""
-        return self._gather(graph, samples, recipe, nbytes)
+    def narrowed(self, samples: np.ndarray) -> "Band":
+        """This band, for work that needs only these samples prepared."""
+        band = copy.copy(self)
+        band.usable = samples
+        return band
 
     def add_chunk(self, graph: Graph, index: int) -> Any:
         graph.include(self.tasks)
         return self.chunks[index]
 
-    def _gather(
-        self, graph: Graph, samples: np.ndarray, recipe: TaskRef | None, nbytes: int
+    def gather(
+        self, graph: Graph, samples: np.ndarray, recipe: TaskRef | None = None, nbytes: int = 0
     ) -> TaskRef:
+        """The images of usable ``samples`` in rising order: raw, or prepared to about ``nbytes``.
+
+        Each chunk is prepared only once, whatever is gathered from it.
+        """
         content = (self.content(samples), recipe)
         if known := graph.find("gather-samples", content):
             return known
-        cuts = np.searchsorted(samples, self.starts)
+        cuts, offers = (np.searchsorted(some, self.starts) for some in (samples, self.usable))
         touched = np.flatnonzero(np.diff(cuts)).tolist()
         # Whole chunks go to one worker only if they are small; otherwise each is thinned first.
-        thin_first = np.diff(self.starts)[touched].sum() * nbytes > _MOST_GATHERED_BYTES
+        held = np.diff(self.starts)[touched].sum() * (nbytes or self.blank.nbytes)
         parts: list[Any] = []
         for index in touched:
-            start, stop = self.starts[index : index + 2]
-            chunk, source = self.add_chunk(graph, index), self.content(np.arange(start, stop))
+            chunk, wanted = self.add_chunk(graph, index), samples[cuts[index] : cuts[index + 1]]
+            rows = wanted - self.starts[index]
             if recipe is not None:
-                chunk = graph.add("prepare-images", (source, recipe), _prepare, recipe, chunk)
-            rows = samples[cuts[index] : cuts[index + 1]] - start
-            if thin_first:
-                parts.append(
-                    graph.add("select-samples", (source, recipe, rows), getitem, chunk, rows)
+                usable = self.usable[offers[index] : offers[index + 1]]
+                given = (recipe, chunk, usable - self.starts[index])
+                chunk = graph.add(
+                    "prepare-images", (self.content(usable), recipe), _prepare, *given
                 )
+                rows = np.searchsorted(usable, wanted)
+            if held > _MOST_GATHERED_BYTES:
+                selected = (self.content(wanted), recipe)
+                parts.append(graph.add("select-samples", selected, getitem, chunk, rows))
             else:
                 parts.append(Task(None, getitem, chunk, rows))
         return graph.add("gather-samples", content, np.concatenate, List(*parts))
+
+
+def step(graph: Graph, name: str, function: Callable[..., Any], *args: Any) -> TaskRef:
+    """Add a task whose arguments are all that decides its result."""
+    return graph.add(name, args, function, *args)
 
 
 def bands_of(dataset: "xr.Dataset", wanted: str | Sequence[str] | None = None) -> list[Band]:
@@ -125,7 +136,7 @@ def _labels_of(dataset: "xr.Dataset") -> Labels:
 def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
     images = dataset.image.transpose("sample", "row", "col").data
     blank = checked_images(np.zeros((1, *images.shape[1:]), images.dtype))
-    length = max(1, min(_MOST_CHUNK_SAMPLES, _CHUNK_BYTES // blank.nbytes))
+    length = chunk_length(blank.nbytes)
     usable = np.arange(len(images))
     if "failure" in dataset.variables:
         failed = dataset.failure.transpose("sample", ...).values != ""
@@ -135,13 +146,24 @@ def _band(dataset: "xr.Dataset", name: str, labels: Labels) -> Band:
 
     starts = np.r_[0 : len(images) : length, len(images)]
     chunks: list[Any]
+    tasks: dict[Any, Any]
     if isinstance(images, np.ndarray):
         chunks, tasks = np.split(images, starts[1:-1]), {}
     else:
-        delayed = images.rechunk((length, -1, -1)).to_delayed().ravel()
-        chunks, tasks = [TaskRef(chunk.key) for chunk in delayed], dict(delayed[0].dask)
+        chunks, tasks = _reads(images.rechunk((length, -1, -1)))
     is_synthetic, is_unverified = bool(dataset.attrs.get("synthetic")), "checksums" in dataset.attrs
     return Band(name, labels, usable, blank, starts, chunks, tasks, is_synthetic, is_unverified)
+
+
+def _reads(images: "da.Array") -> tuple[list[TaskRef], dict[Any, Any]]:
+    """A task for each chunk, under a plain name: Dask's lists every step that it has fused."""
+    chunks = images.to_delayed().ravel()
+    tasks, reads = dict(chunks[0].dask), []
+    for chunk in chunks:
+        node, key = tasks[chunk.key], f"read-images-{digest(chunk.key)}"
+        tasks[key] = Task(key, np.asarray, tasks[node.target] if isinstance(node, Alias) else node)
+        reads.append(TaskRef(key))
+    return reads, tasks
 
 
 def check_images(job: Job, bands: Sequence[Band]) -> None:
@@ -163,11 +185,18 @@ def check_images(job: Job, bands: Sequence[Band]) -> None:
             )
 
 
+def data_hash(bands: Sequence[Band]) -> str:
+    """Of the pixels and labels of checked bands."""
+    labels = bands[0].labels
+    images = [band.content(np.arange(len(labels.palms))) for band in bands]
+    return digest(images, labels.palms, labels.names.tolist(), labels.sessions.tolist())
+
+
 def _digests(images: np.ndarray, start: int) -> np.ndarray:
     images = np.ascontiguousarray(checked_images(images, np.arange(len(images)) + start))
     hashes = b"".join(hashlib.sha256(image.data).digest()[:_DIGEST_BYTES] for image in images)
     return np.frombuffer(hashes, np.uint8).reshape(-1, _DIGEST_BYTES)
 
 
-def _prepare(recipe: Recipe, images: np.ndarray) -> np.ndarray:
-    return recipe.prepare(images)
+def _prepare(recipe: Recipe, images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return recipe.prepare(images if len(rows) == len(images) else images[rows])

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from typing import Any
 
 import numpy as np
 
+from rsmdask.evaluation.selection import sorted_at
 from rsmdask.storage.results import Piece
 
 EXACT_IMPOSTORS = 4096  # of each block, the highest
@@ -29,31 +31,34 @@ def cmc(ranks: np.ndarray, longest: int) -> np.ndarray:
     return np.bincount(ranks, minlength=longest + 1)[1 : longest + 1].cumsum() / len(ranks)
 
 
-def condense(scores: np.ndarray, is_genuine: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
-    """A block's genuine scores, and a few thousand impostor scores that stand for them all.
+def condense(scores: np.ndarray, own: Any, prefix: str = "") -> dict[str, np.ndarray]:
+    """A block's genuine ``scores[own]``, and a few thousand impostor scores that stand for all.
 
     Each is the median of a stratum of ranks, so a count of false matches is exact up to
     `EXACT_IMPOSTORS`, and within 0.1% beyond.
     """
-    genuine = scores[is_genuine]
-    ordered = scores.copy()
-    ordered[is_genuine] = -np.inf
-    ordered = ordered.reshape(-1)
-    ordered.sort()
-    edges = _strata(impostors := len(ordered) - len(genuine))
+    genuine, impostor = scores[own], scores.copy()
+    impostor[own] = scores.min()  # below every rank that is asked for
+    edges = _strata(impostors := scores.size - len(genuine))
+    medians = scores.size - 1 - (edges[:-1] + edges[1:] - 1) // 2
     return {
         f"{prefix}genuine": genuine,
-        f"{prefix}impostor_strata": ordered[-1 - (edges[:-1] + edges[1:] - 1) // 2],
+        f"{prefix}impostor_strata": sorted_at(impostor.ravel(), medians),
         f"{prefix}impostors": np.array(impostors),
     }
 
 
-@lru_cache(maxsize=16)
 def _strata(count: int) -> np.ndarray:
     """Edges among the ranks from 0, the highest score, to ``count``."""
-    edges = list(range(min(count, EXACT_IMPOSTORS) + 1))
-    while edges[-1] < count:
-        edges.append(min(count, edges[-1] + int(edges[-1] * _STRATUM)))
+    edges = _all_strata()
+    return np.append(edges[: np.searchsorted(edges, count)], count)
+
+
+@cache
+def _all_strata() -> np.ndarray:
+    edges = list(range(EXACT_IMPOSTORS + 1))
+    while edges[-1] < 2**32:
+        edges.append(edges[-1] + int(edges[-1] * _STRATUM))
     return np.array(edges)
 
 

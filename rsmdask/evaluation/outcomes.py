@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation import metrics
-from rsmdask.evaluation.own_methods import lent
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.stopwatch import working_time
 from rsmdask.methods.contract import Decision, Matcher, best_per_palm
 from rsmdask.storage.results import Piece
+from rsmdask.threads import one_blas_thread
 
 PLACES = 5  # leading vote counts kept for each probe
 
@@ -28,118 +29,101 @@ class Fitted:
             name = type(self.recipe.method).__name__
             raise InputError(f"{name}.fit must return an rsmdask.Matcher, such as self.")
 
-    def encode(self, prepared: np.ndarray) -> np.ndarray:
-        return self.matcher.encode(lent(self.recipe, prepared))
-
 
 @dataclass(frozen=True)
-class Enrolment:
+class Enrolment(Fitted):
     """A fitted method with one band's gallery."""
 
-    fitted: Fitted
     templates: np.ndarray
     palms: np.ndarray
 
-    def score(self, prepared: np.ndarray) -> "Scored":
-        started = working_time()
-        return self._score(self.fitted.encode(prepared), len(prepared), started)
+    @classmethod
+    def of(cls, fitted: Fitted, images: np.ndarray, palms: np.ndarray) -> "Enrolment":
+        recipe, matcher = fitted.recipe, fitted.matcher
+        return cls(recipe, matcher, matcher.encode(recipe.lend(images)), palms)
 
-    def search(self, prepared: np.ndarray, scored: "Scored | None") -> "Found":
-        """``scored`` is what `score` gave, if the repeats share their scores."""
-        started = working_time()
-        probes = self.fitted.encode(prepared)
-        if scored is None:
-            scored = self._score(probes, len(prepared), started)
-        started = working_time()
-        decision = self.fitted.matcher.decide(probes, *self._gallery())
-        return Found(
-            scored.scores, scored.pairs, scored.seconds + working_time() - started, decision
-        )
+    def beside(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The matcher's arguments: the probes' templates, the gallery's, and its palms."""
+        return self.recipe.lend((probes, self.templates, self.palms))
 
-    def _score(self, probes: np.ndarray, count: int, started: float) -> "Scored":
-        matcher, (gallery, palms) = self.fitted.matcher, self._gallery()
-        if type(matcher).score_palms is Matcher.score_palms:
-            pairs = self._checked(matcher.score(probes, gallery), count, sample=len(palms))
-            scores = best_per_palm(pairs, self.palms)
-        else:
-            pairs, given = None, matcher.score_palms(probes, gallery, palms)
-            scores = self._checked(given, count, palm=int(self.palms.max()) + 1)
-        return Scored(scores, pairs, working_time() - started)
+    def score(self, probes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """(probe, palm) scores, and (probe, sample) unless the method scores whole palms."""
+        if type(self.matcher).score_palms is Matcher.score_palms:
+            pairs = self.matcher.score(*self.beside(probes)[:2])
+            pairs = self._checked(pairs, "sample", (count, len(self.palms)))
+            return best_per_palm(pairs, self.palms), pairs
+        scores = self.matcher.score_palms(*self.beside(probes))
+        return self._checked(scores, "palm", (count, int(self.palms.max()) + 1)), None
 
-    def _gallery(self) -> tuple[np.ndarray, np.ndarray]:
-        return lent(self.fitted.recipe, self.templates), lent(self.fitted.recipe, self.palms)
-
-    def _checked(self, scores: np.ndarray, probes: int, **columns: int) -> np.ndarray:
-        scores, name = np.asarray(scores), type(self.fitted.matcher).__name__
-        if scores.shape != (shape := (probes, *columns.values())):
-            wanted = f"(probe, {min(columns)}) = {shape}"
+    def _checked(self, scores: np.ndarray, columns: str, shape: tuple[int, int]) -> np.ndarray:
+        scores, name = np.asarray(scores), type(self.matcher).__name__
+        if scores.shape != shape:
+            wanted = f"(probe, {columns}) = {shape}"
             raise InputError(f"{name} gave scores of shape {scores.shape}, not {wanted}.")
         if scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
             raise InputError(f"{name} gave NaN, infinite or complex scores. Give real numbers.")
-        return scores.astype(np.result_type(scores.dtype, np.float32), copy=False)
+        wide = np.result_type(scores.dtype, np.float32) != np.float32
+        return scores.astype(np.float64 if wide else np.float32, copy=False)
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
+    """All of a block's work that comes before the vote."""
+
     scores: np.ndarray  # (probe, palm)
-    pairs: np.ndarray | None  # (probe, sample), unless the method scores whole palms
-    seconds: float
+    probes: list[np.ndarray]  # each band's templates
+    groundwork: list[tuple[Any, ...]]  # each band's
+    figures: dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Found(Scored):
-    decision: Decision | None
+@one_blas_thread()  # as an argument of a task, it runs before that task sets the limit
+def score(
+    bands: Sequence[Enrolment],
+    prepared: Sequence[np.ndarray],
+    seconds_to_prepare: Sequence[float],
+    truth: np.ndarray,
+) -> Scored:
+    """Score each band's probes. The scores of several bands are averaged."""
+    started = working_time()
+    probes, by_palm, by_sample, groundwork = [], [], [], []
+    for band, images in zip(bands, prepared, strict=True):
+        probes.append(band.matcher.encode(band.recipe.lend(images)))
+        scores, pairs = band.score(probes[-1], len(truth))
+        by_palm.append(scores)
+        by_sample += [] if pairs is None else [pairs]
+        groundwork.append(band.matcher.groundwork(*band.beside(probes[-1])))
+    seconds = working_time() - started + sum(seconds_to_prepare) * len(truth)
+
+    scores = _mean(by_palm)
+    figures = {"seconds": np.array(seconds), "one_to_one": np.array(band.matcher.is_one_to_one)}
+    figures |= metrics.condense(scores, (np.arange(len(truth)), truth))
+    if by_sample:
+        is_own = truth.astype(np.int32)[:, None] == band.palms.astype(np.int32)
+        own = np.divmod(np.flatnonzero(is_own), len(band.palms))
+        figures |= metrics.condense(_mean(by_sample), own, "pair_")
+    return Scored(scores, probes, groundwork, figures)
 
 
 def identify(
-    enrolments: Sequence[Enrolment],
-    probes: Sequence[np.ndarray],
-    scored: Sequence[Scored | None],
-    truth: np.ndarray,
-    seconds_to_prepare: Sequence[float],
-    keep_scores: bool,
+    bands: Sequence[Enrolment], scored: Scored, truth: np.ndarray, keep_scores: bool
 ) -> Piece:
-    """Identify prepared probes. Several bands are fused: votes added, scores averaged."""
-    found = list(map(Enrolment.search, enrolments, probes, scored))
-    seconds = sum(band.seconds for band in found) + sum(seconds_to_prepare) * len(truth)
-    scores = _mean([band.scores for band in found])
-    decision = _fused([band.decision for band in found if band.decision is not None], scores, truth)
-    outcome = {"seconds": np.array(seconds), **_ranking(scores, decision, truth)}
-    outcome["one_to_one"] = np.array(enrolments[0].fitted.matcher.is_one_to_one)
-
-    is_own = truth[:, None] == np.arange(scores.shape[1])
-    outcome |= metrics.condense(scores, is_own)
-    outcome["best_impostor"] = np.where(is_own, -np.inf, scores).max(axis=1)
-    if pairs := [band.pairs for band in found if band.pairs is not None]:
-        outcome |= metrics.condense(_mean(pairs), truth[:, None] == enrolments[0].palms, "pair_")
+    """Rank the palms. Bands add their votes: the most win, and of tied palms the best score."""
+    started, scores = working_time(), scored.scores
+    cast = [
+        decision
+        for band, probes, groundwork in zip(bands, scored.probes, scored.groundwork, strict=True)
+        if (decision := band.matcher.decide(*band.beside(probes), *groundwork)) is not None
+    ]
+    seconds = np.array(scored.figures["seconds"] + working_time() - started)
+    if len(cast) > 1:
+        votes = np.array([decision.votes for decision in cast], np.int32).sum(axis=0)
+        leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
+        cast = [Decision(_winners(leading, truth, *_best_but(leading, truth)), votes)]
+    outcome = scored.figures | {"seconds": seconds} | _ranking(scores, truth, *cast)
     return outcome | {"scores": scores} if keep_scores else outcome
-
-
-def time_preparation(recipe: Recipe, images: np.ndarray) -> float:
-    """Seconds for each image, once the method has built or loaded what it needs."""
-    recipe.prepare(images[:1])
-    started = working_time()
-    recipe.prepare(images)
-    return (working_time() - started) / len(images)
 
 
 def _mean(bands: list[np.ndarray]) -> np.ndarray:
     return bands[0] if len(bands) == 1 else np.mean(bands, axis=0)
-
-
-def _fused(cast: list[Decision], scores: np.ndarray, truth: np.ndarray) -> Decision | None:
-    """The most votes win, and of tied palms the best score."""
-    if len(cast) < 2:
-        return next(iter(cast), None)
-    votes = np.array([decision.votes for decision in cast], np.int32).sum(axis=0)
-    leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
-    return Decision(_best(leading, truth), votes)
-
-
-def _best(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The palm of highest score. A tie counts against the probe."""
-    rival, score = _best_but(scores, truth)
-    return np.where(scores[np.arange(len(truth)), truth] > score, truth, rival)
 
 
 def _best_but(scores: np.ndarray, palms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -151,27 +135,33 @@ def _best_but(scores: np.ndarray, palms: np.ndarray) -> tuple[np.ndarray, np.nda
     return best, others[probes, best]
 
 
+def _winners(
+    scores: np.ndarray, truth: np.ndarray, rivals: np.ndarray, to_beat: np.ndarray
+) -> np.ndarray:
+    """The palm of highest score. A tie counts against the probe."""
+    return np.where(scores[np.arange(len(truth)), truth] > to_beat, truth, rivals)
+
+
 def _ranking(
-    scores: np.ndarray, decision: Decision | None, truth: np.ndarray
+    scores: np.ndarray, truth: np.ndarray, decision: Decision | None = None
 ) -> dict[str, np.ndarray]:
     """The winner ranks first, and the other palms by score. A tie counts against the probe."""
-    probes = np.arange(len(truth))
-    winners = _best(scores, truth) if decision is None else decision.winners
+    runner_up, best_impostor = _best_but(scores, truth)
+    winners = decision.winners if decision else _winners(scores, truth, runner_up, best_impostor)
     missed = np.flatnonzero(winners != truth)
     ahead = scores[missed] >= scores[missed, truth[missed]][:, None]
     ahead[np.arange(len(missed)), winners[missed]] = True
-    ranks = np.ones(len(truth), np.int32)
+    ranks = np.ones(len(truth), int)
     ranks[missed] = ahead.sum(axis=1)
 
-    runner_up, strength = _best_but(scores if decision is None else decision.votes, winners)
-    has_rival = strength > (-np.inf if decision is None else 0)
-    ranking = {
-        "predicted": winners.astype(np.int32),
-        "runner_up": np.where(has_rival, runner_up, -1).astype(np.int32),
-        "true_rank": ranks,
-    }
-    if decision is not None:
+    counts = {"predicted": winners, "true_rank": ranks}
+    if decision:
+        runner_up, its_votes = _best_but(decision.votes, winners)
+        counts["runner_up"] = np.where(its_votes > 0, runner_up, -1)
         padded = np.pad(decision.votes.astype(np.int32), ((0, 0), (PLACES, 0)))
-        ranking["votes"] = np.sort(padded, axis=1)[:, : -PLACES - 1 : -1].copy()
-        ranking["true_votes"] = decision.votes[probes, truth].astype(np.int32)
-    return ranking
+        counts["votes"] = np.sort(padded, axis=1)[:, : -PLACES - 1 : -1]
+        counts["true_votes"] = decision.votes[np.arange(len(truth)), truth]
+    else:
+        runner_up[missed] = _best_but(scores[missed], winners[missed])[0]
+        counts["runner_up"] = np.where(best_impostor > -np.inf, runner_up, -1)
+    return {n: v.astype(np.int32) for n, v in counts.items()} | {"best_impostor": best_impostor}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rsmdask.evaluation.study import Trial, even_blocks
+from rsmdask.evaluation.trials import Trial, even_blocks
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm.search import largest_batch
 from rsmdask.storage.results import Piece

@@ -73,10 +73,14 @@ def split(
     counts = np.bincount(labels.palms[candidates], minlength=len(labels.names))
     short = np.intersect1d(np.flatnonzero(counts < train), labels.palms[usable])
     where = " in the first capture session" if protocol == "session" else ""
-    if counts.max() < train:
+    if np.bincount(labels.palms[usable]).max() < 2:
         raise InputError(
-            f"train={train} is too large: no palm has more than {counts.max()} samples{where}."
+            "Every palm has a single sample, so there is nothing to identify. "
+            "Give at least two of a palm: one to enrol, and one as a probe."
         )
+    if counts.max() < train:
+        most = f"{counts.max()} sample{'' if counts.max() == 1 else 's'}{where}"
+        raise InputError(f"train={train} is too large: no palm has more than {most}. Lower train.")
     if len(short) and not drop_short:
         more = f", as have {len(short) - 1} more palms" if len(short) > 1 else ""
         raise InputError(

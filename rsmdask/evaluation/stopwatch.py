@@ -3,7 +3,10 @@
 import threading
 import time
 
+import numpy as np
 from numba.core import event
+
+from rsmdask.evaluation.recipes import Recipe
 
 
 class _Compiling(event.Listener, threading.local):
@@ -29,3 +32,11 @@ event.register("numba:compiler_lock", _compiling)
 def working_time() -> float:
     """This thread's processor seconds, less those that it spent compiling."""
     return time.thread_time() - _compiling.seconds
+
+
+def seconds_per_image(recipe: Recipe, images: np.ndarray) -> float:
+    """Of preparing, once the method has built or loaded what it needs."""
+    recipe.prepare(images[:1])
+    started = working_time()
+    recipe.prepare(images)
+    return (working_time() - started) / len(images)

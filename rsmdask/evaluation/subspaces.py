@@ -10,28 +10,43 @@ from typing import Any
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
+from rsmdask.evaluation.inputs import step
 from rsmdask.evaluation.recipes import Recipe
-from rsmdask.evaluation.study import TrialInputs
+from rsmdask.evaluation.trials import TrialTasks
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm import scatter
 from rsmdask.methods.rsm.model import Ensemble, check_rank
 from rsmdask.methods.rsm.scatter import Basis, Moments, Scatter
+from rsmdask.threads import one_blas_thread
 
 _FAN_IN = 4
 
+Right = Iterator[np.ndarray]  # (probe, m) whether the winner is the true palm, at L = 1, 2, ...
+
+
+def count_by_L(each_L: Right) -> np.ndarray:
+    """(m, L) counts. Most probes are right, so the wrong ones are quicker to count."""
+    counts = []
+    for right in each_L:
+        probes, stages = right.shape
+        counts.append(probes - np.bincount(np.flatnonzero(~right) % stages, minlength=stages))
+    return np.array(counts, np.int32).T
+
+
+def at_last_L(each_L: Right) -> np.ndarray:
+    return deque(each_L, maxlen=1).pop()
+
 
 @dataclass(eq=False)
-class SubspaceTasks:
-    """The tasks of one trial. Its two passes serve every N, m, L and repeat."""
+class SubspaceTasks(TrialTasks):
+    """A trial's two passes over its training samples serve every N, m, L and repeat."""
 
-    inputs: TrialInputs
     largest_N: int = 1
 
     @cached_property
     def basis(self) -> TaskRef:
-        graph = self.inputs.graph
         moments = self._sum("sum-covariance", _block_moments)
-        return graph.add("find-basis", moments, scatter.principal_basis, moments)
+        return step(self.graph, "find-basis", scatter.principal_basis, moments)
 
     @cached_property
     def scatter(self) -> TaskRef:
@@ -40,61 +55,46 @@ class SubspaceTasks:
     @cached_property
     def rank(self) -> TaskRef:
         """d. Training waits for it, so that too large an N is refused before any search."""
-        content = (self.basis, self.scatter, self.largest_N)
-        return self.inputs.graph.add("check-rank", content, _rank, *content)
+        return step(self.graph, "check-rank", _rank, self.basis, self.scatter, self.largest_N)
 
     def search(
         self,
+        summary: Callable[[Right], np.ndarray],
         sizes: Mapping[str, int],
         m_values: Sequence[int],
         draw: Draw,
         block: range,
         *,
         shared: bool,
-        by_probe: bool = False,
     ) -> TaskRef:
-        """A task that counts the probes of ``block`` that are right at each m and each L.
+        """A task that gives a ``summary`` of which probes of ``block`` are right.
 
-        A ``shared`` ensemble is a task of its own, for several blocks. ``by_probe`` asks instead
-        which probes are right at each m and the last L.
+        A ``shared`` ensemble is a task of its own, for several blocks.
         """
-        inputs, trial, graph = self.inputs, self.inputs.trial, self.inputs.graph
-        training = (inputs.recipe, self.basis, self.scatter, self.rank, dict(sizes), tuple(draw))
-        ensemble = (
-            graph.add("train-subspaces", training, _train, *training)
-            if shared
-            else Task(None, _train, *training)
-        )
-        truth = trial.truth[block.start : block.stop]
-        search = (
-            inputs.recipe,
-            dict(sizes),
-            inputs.gallery,
-            self._gallery_palms,
-            inputs.probes(block),
-            truth,
-            tuple(m_values),
-        )
-        count = _right_by_probe if by_probe else _right_by_L
-        return graph.add(
-            "search-and-vote", (training, search, shared, by_probe), count, ensemble, *search
-        )
-
-    @cached_property
-    def _gallery_palms(self) -> TaskRef:
-        palms = self.inputs.trial.gallery_palms
-        return self.inputs.graph.add("label-gallery", palms, np.asarray, palms)
+        graph, method = self.graph, (self.recipe, dict(sizes))
+        training = (*method, self.basis, self.scatter, draw, self.rank)
+        if shared:
+            ensemble: Any = step(graph, "train-subspaces", _train, *training)
+        else:
+            ensemble = Task(None, _train, *training)
+        images = (self.gallery, self.gallery_palms, self.probes(block))
+        groundwork: Any = ()
+        if not self.given.method.scores_are_random:
+            given = (self.recipe, self.basis, self.scatter, *images)
+            groundwork = step(graph, "shortlist-palms", _groundwork, *given)
+        truth = self.trial.truth[block.start : block.stop]
+        search = (*method, *images, groundwork, tuple(m_values), truth)
+        content = (summary.__name__, training, shared, search)
+        return graph.add("search-and-vote", content, _search, summary, ensemble, *search)
 
     def _sum(self, name: str, function: Callable[..., Any], *args: TaskRef) -> TaskRef:
-        graph, palms = self.inputs.graph, self.inputs.trial.training_palms
-        parts = []
-        for block in scatter.palm_blocks(palms):
-            content = (self.inputs.training, block, palms[block], *args)
-            parts.append(graph.add(name, content, function, *content))
-        total, *rest = parts
+        graph, palms = self.graph, self.trial.training_palms
+        total, *rest = (
+            step(graph, name, function, self.training, block, palms[block], *args)
+            for block in scatter.palm_blocks(palms)
+        )
         for start in range(0, len(rest), _FAN_IN):  # a chain keeps the order of the sum
-            terms = (total, *rest[start : start + _FAN_IN])
-            total = graph.add("add-blocks", terms, _add_in_order, *terms)
+            total = step(graph, "add-blocks", _add_in_order, total, *rest[start : start + _FAN_IN])
         return total
 
 
@@ -117,41 +117,39 @@ def _rank(basis: Basis, _: Scatter, N: int) -> int:
     return basis.rank
 
 
+@one_blas_thread()  # as an argument of a task, it runs before that task sets the limit
 def _train(
+    recipe: Recipe, sizes: Mapping[str, int], basis: Basis, sums: Scatter, draw: Draw, _: int
+) -> Ensemble:
+    return recipe.sized(sizes).train(basis, sums, draw)
+
+
+def _groundwork(
     recipe: Recipe,
     basis: Basis,
     sums: Scatter,
-    _: int,
-    sizes: Mapping[str, int],
-    draw: tuple[int, int],
-) -> Ensemble:
-    return recipe.sized(sizes).train(basis, sums, Draw(*draw))
+    gallery: np.ndarray,
+    palms: np.ndarray,
+    probes: np.ndarray,
+) -> tuple[Any, ...]:
+    """It is the same for every ensemble, so the smallest will do."""
+    method = recipe.sized({"N": 1, "m": 1, "L": 1})
+    matcher = method.matcher(method.train(basis, sums, Draw()), sums)
+    return matcher.groundwork(matcher.encode(probes), matcher.encode(gallery), palms)
 
 
-def _right(
+def _search(
+    summary: Callable[[Right], np.ndarray],
     ensemble: Ensemble,
     recipe: Recipe,
     sizes: Mapping[str, int],
     gallery: np.ndarray,
     palms: np.ndarray,
     probes: np.ndarray,
-    truth: np.ndarray,
+    groundwork: tuple[Any, ...],
     m_values: Sequence[int],
-) -> Iterator[np.ndarray]:
-    """(probe, m) whether the winner is the true palm, at L = 1, 2, ..."""
+    truth: np.ndarray,
+) -> np.ndarray:
     expected = np.repeat(truth[:, None], len(m_values), axis=1).astype(np.int32)
-    for winners in recipe.sized(sizes).winners(ensemble, gallery, palms, probes, m_values):
-        yield winners == expected
-
-
-def _right_by_L(*args: Any) -> np.ndarray:
-    """(m, L) counts. Most probes are right, so the wrong ones are quicker to count."""
-    counts = []
-    for right in _right(*args):
-        probes, stages = right.shape
-        counts.append(probes - np.bincount(np.flatnonzero(~right) % stages, minlength=stages))
-    return np.array(counts, np.int32).T
-
-
-def _right_by_probe(*args: Any) -> np.ndarray:
-    return deque(_right(*args), maxlen=1).pop()
+    each_L = recipe.sized(sizes).winners(ensemble, gallery, palms, probes, m_values, *groundwork)
+    return summary(winners == expected for winners in each_L)

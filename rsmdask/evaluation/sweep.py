@@ -4,8 +4,8 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ import xarray as xr
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation import live
-from rsmdask.evaluation.inputs import Band, bands_of, check_images
+from rsmdask.evaluation.inputs import bands_of, check_images
 from rsmdask.evaluation.ledger import Ledger
-from rsmdask.evaluation.own_methods import load_recipes
 from rsmdask.evaluation.planning import Pass, Search, cut_into_tasks
-from rsmdask.evaluation.study import Study, Trial, grid_values, warn_of_leaks
-from rsmdask.evaluation.subspaces import SubspaceTasks
+from rsmdask.evaluation.recipes import load_recipes
+from rsmdask.evaluation.study import Study, grid_values
+from rsmdask.evaluation.subspaces import SubspaceTasks, count_by_L
+from rsmdask.evaluation.trials import Trial
 from rsmdask.methods.contract import Draw, Method
 from rsmdask.runtime.execution import Job, Output
 from rsmdask.runtime.graph import Graph, digest
@@ -98,19 +99,18 @@ class Sweep:
             "repeat": range(study.repeats),
         }
         self._check_extent()
-        self.shape = self.recipe.check(
-            self.bands[0].blank, {k: v[-1] for k, v in self.grid.items()}
-        )
-        trials = [self._trials(band, train) for band in self.bands for train in study.train]
+        largest = {name: values[-1] for name, values in self.grid.items()}
+        self.shape = self.recipe.check(self.bands[0].blank, largest)
+        trials = [
+            [trial for (trial,) in study.trials({band: band}, train)]
+            for band, train in product(self.bands, study.train)
+        ]
         self.ledger = Ledger(out, "sweep")
 
         self.job = Job(f"Sweep of {label}" + " on synthetic palms" * self.bands[0].is_synthetic)
         check_images(self.job, self.bands)
-        leaks = warn_of_leaks(trial for repeats in trials for trial in repeats)
-        self.attrs = study.attrs(
-            self.bands, {"method": label, "band": names, **self.grid, **options}
-        )
-        self.attrs |= {"method": label} | leaks
+        parameters = {"method": label, "band": names, **self.grid, **options}
+        self.attrs = study.attrs(self.bands, chain(*trials), parameters) | {"method": label}
         self._lay_out_passes(trials)
         self.job.picture = lambda: live.sweep_picture(self.result().accuracy)
 
@@ -134,10 +134,8 @@ class Sweep:
 
     def outputs(self, graph: Graph, searches: Sequence[Search]) -> list[Output]:
         trials = dict.fromkeys(search.of.trial for search in searches)
-        tasks = {
-            trial: SubspaceTasks(trial.inputs(graph, self.recipe), self.grid["N"][-1])
-            for trial in trials
-        }
+        N = self.grid["N"][-1]
+        tasks = {trial: SubspaceTasks(graph, trial, self.recipe, largest_N=N) for trial in trials}
         blocks = Counter(search.of for search in searches)
         outputs = [Output(each.rank, "Reduce scatter") for each in tasks.values()]
         for search in searches:
@@ -145,7 +143,7 @@ class Sweep:
             # A long search trains for itself: that costs less than another task to schedule.
             shared = blocks[one] > 1 and search.seconds < 1
             task = tasks[one.trial].search(
-                search.sizes, search.m_values, one.draw, search.block, shared=shared
+                count_by_L, search.sizes, search.m_values, one.draw, search.block, shared=shared
             )
             outputs.append(
                 Output(task, "Search and vote", partial(self._receive, search), search.seconds)
@@ -171,10 +169,6 @@ class Sweep:
                 f"The grid is too large: the limits are {MOST_CELLS:,} cells, and {MOST_PASSES:,} "
                 "combinations of band, train, N and repeat. Split it into several sweeps."
             )
-
-    def _trials(self, band: Band, train: int) -> list[Trial]:
-        trial_of = cache(lambda split: Trial(band, band, split, self.study.seed))
-        return [trial_of(split) for split in self.study.splits([band], train)]
 
     def _lay_out_passes(self, trials: list[list[Trial]]) -> None:
         self.accuracy = np.full(tuple(map(len, self.coords.values())), np.nan)

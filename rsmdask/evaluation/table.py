@@ -1,6 +1,6 @@
 """An evaluation's runs as one labelled data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -51,15 +51,15 @@ _BY_PROBE = [name for name, (dims, _) in _VARIABLES.items() if "sample" in dims]
 class Table:
     """Fills in each cell once its run has finished. Until then its figures are NaN."""
 
-    def __init__(self, runs: Mapping[Cell, Run], coords: dict[str, Any], labels: Labels) -> None:
+    def __init__(self, runs: Mapping[Cell, Run], axes: Sequence[Any], labels: Labels) -> None:
         self._runs, self._waiting, self._labels = runs, dict(runs), labels
-        self._coords: dict[str, Any] = coords | {
+        self._coords: dict[str, Any] = dict(zip(DIMS, axes, strict=True)) | {
             "rank": np.arange(1, min(LONGEST_CMC, len(labels.names)) + 1),
             "place": np.arange(1, PLACES + 1),
             "fmr": metrics.FMR,
             "fpir": metrics.FPIR,
             "bound": ["low", "high"],
-            "rival": coords["method"],
+            "rival": axes[0],
         }
         self._sizes = {dim: len(values) for dim, values in self._coords.items()}
         self._sizes |= {"sample": len(labels.palms), "candidate": len(labels.names)}
@@ -104,8 +104,7 @@ class Table:
             self._declare(name, (*DIMS[1:], "sample"), False)
         for name in ("probes", "enrolled_palms"):
             self._declare(name, DIMS[1:], 0)
-        for cell, run in self._runs.items():
-            trial, split = run.trials[0], cell[1:]
+        for split, trial in {at[1:]: run.trials[0] for at, run in self._runs.items()}.items():
             self._values["is_probe"][split][trial.split.probes] = True
             self._values["is_enrolled"][split][trial.split.gallery] = True
             self._values["probes"][split] = len(trial.split.probes)

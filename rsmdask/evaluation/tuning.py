@@ -1,18 +1,18 @@
 """The paper's choice of N and m: 2-fold cross-validation on the training samples alone."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
-from scipy.special import bdtrc
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.ledger import Ledger
 from rsmdask.evaluation.protocols import Split
 from rsmdask.evaluation.recipes import Recipe
-from rsmdask.evaluation.study import Trial, even_blocks
-from rsmdask.evaluation.subspaces import SubspaceTasks
+from rsmdask.evaluation.subspaces import SubspaceTasks, at_last_L
+from rsmdask.evaluation.trials import Trial, even_blocks
 from rsmdask.labels import place_in_palm
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm.search import largest_batch
@@ -47,6 +47,8 @@ def folds(trial: Trial) -> list[Trial]:
 
 def chance_of_lead(gains: np.ndarray) -> float:
     """One-sided sign test over palms, since a palm's probes are correlated."""
+    from scipy.special import bdtrc  # slow to load, and only tuning needs it
+
     wins, losses = np.count_nonzero(gains > 0), np.count_nonzero(gains < 0)
     return float(bdtrc(wins - 1, wins + losses, 0.5))
 
@@ -57,11 +59,10 @@ class Tuner:
 
     recipe: Recipe
     trial: Trial
-    draw: Draw
     errors: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # of each palm, by cell
 
     def __post_init__(self) -> None:
-        self.folds = folds(self.trial)
+        self.folds, self.draw = folds(self.trial), Draw(self.trial.seed)  # the first repeat's
         self.shape = self.recipe.method.prepared_shape(self.trial.teacher.blank)
         self.default = self.recipe.sizes["N"], self.recipe.sizes["m"]
         self.N_values = [N for N in CANDIDATES if self.shape[1] >= N]
@@ -82,7 +83,7 @@ class Tuner:
         """Count the stored errors of these m for each N, and give the tasks for the rest."""
         outputs = []
         for fold in self.folds:
-            tasks = SubspaceTasks(fold.inputs(graph, self.recipe))
+            tasks = SubspaceTasks(graph, fold, self.recipe)
             for N, m_values in cells.items():
                 sizes = self.recipe.sizes | {"N": N, "m": m_values[-1]}
                 key = digest("tune", self.recipe.family, fold.content, sizes, m_values, self.draw)
@@ -95,7 +96,7 @@ class Tuner:
                         add(stored[part]["right"])
                         continue
                     task = tasks.search(
-                        sizes, m_values, self.draw, block, shared=count > 1, by_probe=True
+                        at_last_L, sizes, m_values, self.draw, block, shared=count > 1
                     )
                     outputs.append(Output(task, "Tune", partial(_keep, ledger, key, part, add), N))
         return outputs
@@ -107,19 +108,26 @@ class Tuner:
             self.errors[N, m] = self.errors.get((N, m), 0) + wrong
 
 
-def tune(job: Job, ledger: Ledger, tuners: Iterable[Tuner]) -> None:
+def tune(job: Job, ledger: Ledger, tuners: Sequence[Tuner]) -> None:
     """First the default cell, then the grid only where its errors leave room to beat it."""
-    graph, tuners = Graph(), list(tuners)
-    job.run(
-        graph, [o for t in tuners for o in t.outputs(graph, ledger, {t.default[0]: [t.default[1]]})]
-    )
-    outputs = []
-    for tuner in filter(Tuner.can_be_beaten, tuners):
-        graph_ranks = [SubspaceTasks(f.inputs(graph, tuner.recipe)).rank for f in tuner.folds]
-        rank = min(job.compute(graph, "Reduce scatter", graph_ranks))
+    for teacher in {tuner.trial.teacher for tuner in tuners}:
+        pupils = [tuner for tuner in tuners if tuner.trial.teacher is teacher]
+        band = teacher.narrowed(np.unique(np.hstack([t.trial.split.training for t in pupils])))
+        for tuner in pupils:
+            tuner.folds = [replace(fold, band=band, teacher=band) for fold in tuner.folds]
+
+    graph = Graph()
+    defaults = (t.outputs(graph, ledger, {t.default[0]: [t.default[1]]}) for t in tuners)
+    job.run(graph, list(chain(*defaults)))
+
+    beatable = [tuner for tuner in tuners if tuner.can_be_beaten()]
+    wanted = [SubspaceTasks(graph, fold, t.recipe).rank for t in beatable for fold in t.folds]
+    ranks, outputs = iter(job.compute(graph, "Reduce scatter", wanted)), []
+    for tuner in beatable:
+        rank = min(next(ranks) for _ in tuner.folds)
         others = {N: [m for m in tuner.m_values if (N, m) != tuner.default] for N in tuner.N_values}
         outputs += tuner.outputs(
-            graph, ledger, {N: ms for N, ms in others.items() if ms and rank >= N}
+            graph, ledger, {N: m for N, m in others.items() if m and rank >= N}
         )
     job.run(graph, outputs)
 

@@ -1,7 +1,6 @@
 """Intervals and paired tests. Their unit is the palm, since a palm's probes are correlated."""
 
 import math
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -74,18 +73,20 @@ def _interval(error_rates: np.ndarray, probes: np.ndarray, repeats: int) -> np.n
 def _resampled_rates(counts: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """(resample, column) shares of the probes, from (palm, column) counts."""
     columns = np.c_[counts, probes][probes > 0].astype(float)  # whole numbers: BLAS adds exactly
-    totals = np.concatenate([weights @ columns for weights in _resamples(len(columns))])
+    totals = np.concatenate(
+        [weights.astype(float) @ columns for weights in _resamples(len(columns))]
+    )
     return totals[:, :-1] / totals[:, -1:]
 
 
-def _resamples(palms: int) -> Iterator[np.ndarray]:
-    """How often each resample draws each palm. They are the same for every method."""
-    step = max(1, _MOST_WEIGHTS // palms)
-    return (_weights(palms, at, min(step, RESAMPLES - at)) for at in range(0, RESAMPLES, step))
-
-
 @lru_cache(maxsize=2)
-def _weights(palms: int, first: int, count: int) -> np.ndarray:
-    drawn = np.random.default_rng(first).integers(palms, size=(count, palms))
-    drawn += palms * np.arange(count)[:, None]
-    return np.bincount(drawn.ravel(), minlength=count * palms).reshape(count, palms).astype(float)
+def _resamples(palms: int) -> list[np.ndarray]:
+    """Batches of how often each (resample, palm) is drawn. They are the same for every method."""
+    step, batches = max(1, _MOST_WEIGHTS // palms), []
+    for first in range(0, RESAMPLES, step):
+        count = min(step, RESAMPLES - first)
+        drawn = np.random.default_rng(first).integers(palms, size=(count, palms))
+        drawn += palms * np.arange(count)[:, None]
+        weights = np.bincount(drawn.ravel(), minlength=count * palms).reshape(count, palms)
+        batches.append(weights.astype(np.uint8))  # about 1 each, and at most `palms`
+    return batches

@@ -1,7 +1,7 @@
 """What every method offers: prepare, fit, encode, score and, for an ensemble, decide."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,12 @@ class Matcher(ABC):
     def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision | None:
         """An ensemble's vote. Without one, the best score wins."""
         return None
+
+    def groundwork(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray
+    ) -> tuple[Any, ...]:
+        """More arguments for `decide`, such as a shortlist. Repeats that share scores share it."""
+        return ()
 
 
 class Method:
@@ -87,9 +93,11 @@ def best_per_palm(scores: np.ndarray, palms: np.ndarray) -> np.ndarray:
     """From (probe, sample) scores to (probe, palm)."""
     order = np.argsort(palms, kind="stable")
     rank = place_in_palm(palms)[order]
-    best = scores[:, order[rank == 0]]
+    best = scores.take(order[rank == 0], axis=1)
     for nth in range(1, rank.max() + 1):
         samples = order[rank == nth]
-        which = slice(None) if len(samples) == best.shape[1] else palms[samples]
-        best[:, which] = np.maximum(best[:, which], scores[:, samples])
+        if len(samples) == best.shape[1]:
+            np.maximum(best, scores.take(samples, axis=1), out=best)
+        else:
+            best[:, palms[samples]] = np.maximum(best[:, palms[samples]], scores[:, samples])
     return best

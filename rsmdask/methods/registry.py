@@ -1,13 +1,18 @@
-"""The methods by name. A new one is a file and a line here."""
+"""The methods by name. A new one is a file and a line here.
+
+The command's help lists them, so this module loads no array library until a method is made.
+"""
 
 import dataclasses
 import pkgutil
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rsmdask.errors import InputError
-from rsmdask.methods.contract import Method
+
+if TYPE_CHECKING:
+    from rsmdask.methods.contract import Method
 
 BUILT_IN = {
     "rsm": "rsm.method:RSM",
@@ -38,11 +43,15 @@ BUILT_IN = {
 _GENERAL_OPTIONS = {"N", "m", "L", "size", "equalize"}
 
 
-def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> dict[str, Method]:
+def make_methods(
+    wanted: "Sequence[str | Method]", options: Mapping[str, Any]
+) -> "dict[str, Method]":
     """Methods by label, from names, ``module:Class`` paths or instances.
 
     Each one given by name takes those ``options`` that are its fields and are not None.
     """
+    from rsmdask.methods.contract import Method
+
     given = {option: value for option, value in options.items() if value is not None}
     unused = set(given)
     methods: dict[str, Method] = {}
@@ -50,7 +59,7 @@ def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
         if isinstance(entry, Method):
             label, method = getattr(entry, "name", type(entry).__name__), entry
         else:
-            kind = _find(entry)
+            kind = _find(entry, Method)
             fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
             taken = given.keys() & {field.name for field in fields}
             label, method = entry, kind(**{option: given[option] for option in taken})
@@ -68,7 +77,7 @@ def make_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
     return methods
 
 
-def _find(name: object) -> type[Method]:
+def _find(name: object, base: "type[Method]") -> "type[Method]":
     if isinstance(name, type):
         raise InputError(f"{name.__name__} is a class. Give an object of it: {name.__name__}().")
     if str(name) in BUILT_IN:
@@ -79,6 +88,6 @@ def _find(name: object) -> type[Method]:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot load the method {name}: {error}.") from error
-    if not (isinstance(found, type) and issubclass(found, Method)):
+    if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{name} is not a subclass of rsmdask.Method.")
     return found

@@ -11,8 +11,7 @@ import xarray as xr
 from PIL import Image, ImageOps
 
 from rsmdask.errors import InputError
-from rsmdask.evaluation.inputs import bands_of, check_images
-from rsmdask.evaluation.study import Study
+from rsmdask.evaluation.inputs import bands_of, check_images, data_hash
 from rsmdask.report.reading import parameters_of
 from rsmdask.report.tables import TextTable
 from rsmdask.runtime.execution import Job
@@ -80,8 +79,7 @@ def pictures(table: xr.Dataset, dataset: xr.Dataset, listed: list[Misses]) -> li
     parameters = parameters_of(table)
     bands = bands_of(dataset, parameters["band"])
     check_images(Job("Report"), bands)
-    same_hash = Study.of(1, 1, 0, "first", False).attrs(bands, {})["data_hash"]
-    if same_hash != table.attrs["data_hash"] or table.sizes["sample"] != dataset.sizes["sample"]:
+    if data_hash(bands) != table.attrs["data_hash"]:
         raise InputError("The images are not those that were evaluated. Give the same data set.")
     if not listed:
         return []

@@ -53,7 +53,8 @@ def test_a_dry_run_counts_what_is_left_and_writes_nothing(cli, data, tmp_path):
     ("flags", "cause"),
     [
         ("-N 40", "N=40 is too large"),
-        ("--train 6", "no probes"),
+        ("--option steps=1", "takes the option steps"),
+        ("--option train=1", "its own flag"),
         ("--workers 0", "--workers must be"),
     ],
 )

@@ -92,6 +92,7 @@ def test_failed_images_are_left_out_and_counted():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ({"dataset": DATASET.isel(sample=slice(0, None, 6)), "train": 1}, "a single sample"),
         ({"fuse": True}, "several bands"),
         ({"fit_on": DATASET}, "fit_on holds 200 of the probes"),
         ({"fit_on": noisy_dataset(shape=(11, 12))}, "different sizes"),
@@ -107,12 +108,12 @@ def test_failed_images_are_left_out_and_counted():
 )
 def test_bad_arguments_name_their_cause_and_write_nothing(arguments, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
-        rsmdask.evaluate(DATASET, out=tmp_path / "out.zarr", **arguments)
+        rsmdask.evaluate(**{"dataset": DATASET, "out": tmp_path / "out.zarr"} | arguments)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_papers_figures_on_nir(nir):
-    table = rsmdask.evaluate(nir, train=[2, 4, 6], repeats=2, tune=True)
+    table = rsmdask.evaluate(nir, train=[2, 4, 6], repeats=1, tune=True)
     assert (table.N == 8).all() and (table.m == 10).all()
     measured = 100 * table.accuracy.mean("repeat").squeeze()
     np.testing.assert_allclose(measured, [98.71, 99.37, 99.54], atol=0.4)

@@ -15,6 +15,7 @@ from sklearn.metrics import roc_curve, top_k_accuracy_score
 import rsmdask
 from rsmdask.evaluation import metrics, table, uncertainty
 from rsmdask.evaluation.metrics import Tradeoff
+from rsmdask.evaluation.selection import sorted_at
 from rsmdask.evaluation.stopwatch import working_time
 
 PALMS, SAMPLES, TRAIN = 30, 6, 2
@@ -93,6 +94,17 @@ def test_condensed_blocks_count_false_matches_to_a_thousandth(seed):
     np.testing.assert_allclose(counted, exact, rtol=1e-3)
     few = exact <= metrics.EXACT_IMPOSTORS
     np.testing.assert_array_equal(counted[few].round(), exact[few])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_selection_equals_a_full_sort(dtype):
+    random, limits = np.random.default_rng(0), np.finfo(dtype)
+    normal = random.normal(size=300_000)
+    kinds = [normal, normal.round(), normal * 0, normal**9, normal + 1e7, normal.clip(min=0)]
+    kinds += [np.tanh(normal) * scale for scale in (limits.max, limits.smallest_subnormal * 9)]
+    places = np.r_[0, len(normal) - 1, random.integers(len(normal), size=500)]
+    for values in (kind.astype(dtype) for kind in kinds):
+        np.testing.assert_array_equal(sorted_at(values, places), np.sort(values)[places])
 
 
 def test_cmc_is_scikit_learns_top_k():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.compiled import compiled
 from rsmdask.errors import InputError
 from rsmdask.imaging.resize import shrink
@@ -26,9 +27,8 @@ class Holistic(Method):
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.type is int and not (isinstance(value, int | np.integer) and value >= 1):
-                raise InputError(f"{field.name} must be a whole number from 1 up, not {value!r}.")
+            if field.type is int:
+                whole_number(field.name, getattr(self, field.name))
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
         if min(self.size, max(images.shape[1:])) > LARGEST_SIZE:

@@ -179,8 +179,19 @@ class RobustMatcher(Matcher):
         m = self.directions.shape[2]
         return majority(self.ballots(probes, gallery, finalists, [m]), FINALISTS)
 
-    def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision:
-        finalists = self.search(probes, gallery, palms)
+    def groundwork(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray
+    ) -> tuple[Candidates]:
+        return (self.search(probes, gallery, palms),)
+
+    def decide(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        finalists: Candidates | None = None,
+    ) -> Decision:
+        finalists = finalists or self.search(probes, gallery, palms)
         places, counts = self.vote(probes, gallery, finalists)
         owners = palms[finalists.samples]
         votes = np.zeros((len(probes), palms.max() + 1), counts.dtype)

@@ -14,13 +14,13 @@ from rsmdask.imaging.resize import to_square
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
-from rsmdask.methods.robust.matcher import RobustMatcher
+from rsmdask.methods.robust.matcher import Candidates, RobustMatcher
 from rsmdask.methods.robust.poses import TIERS
 from rsmdask.methods.robust.templates import TOP_LEVEL
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
+from rsmdask.methods.rsm.scatter import Basis, Scatter
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 
 _LIGHTING, _WINDOW = 0.0625, 0.0625  # sigmas of the contrast normalisation, as shares of the side
@@ -71,9 +71,8 @@ class RobustRSM(SubspaceMethod):
             prepared[start : start + _BATCH] = np.rint(levels).clip(-TOP_LEVEL, TOP_LEVEL)
         return prepared
 
-    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> RobustMatcher:
-        self._check_sizes(prepared.shape[1:])
-        return self.train(*analyse(prepared, palms), draw).matcher
+    def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
+        return self.size, self.size
 
     def train(self, basis: Basis, scatter: Scatter, draw: Draw) -> RobustEnsemble:
         self._check_sizes(basis.mean.shape)
@@ -83,6 +82,10 @@ class RobustRSM(SubspaceMethod):
         matcher = RobustMatcher(frame, plain.subspaces, plain.directions, self.tiers, self.steps)
         return RobustEnsemble(leading, plain.subspaces, plain.directions, matcher)
 
+    def matcher(self, ensemble: Ensemble, scatter: Scatter) -> RobustMatcher:
+        assert isinstance(ensemble, RobustEnsemble)
+        return ensemble.matcher
+
     def winners(
         self,
         ensemble: Ensemble,
@@ -90,11 +93,12 @@ class RobustRSM(SubspaceMethod):
         palms: np.ndarray,
         probes: np.ndarray,
         m_values: Sequence[int],
+        finalists: Candidates | None = None,
     ) -> Iterator[np.ndarray]:
         assert isinstance(ensemble, RobustEnsemble)
         matcher = ensemble.matcher
         gallery, probes = matcher.encode(gallery), matcher.encode(probes)
-        finalists = matcher.search(probes, gallery, palms)
+        finalists = finalists or matcher.search(probes, gallery, palms)
         owners = palms[finalists.samples].astype(np.int32)
         tally = Tally.empty(len(probes), len(m_values), FINALISTS)
         everyone = tally.open_probes()

@@ -18,7 +18,7 @@ from rsmdask.methods.rsm.search import final_tally, search
 class SubspaceMethod(Method):
     """The RSM family: any `prepare` that gives (sample, N1, N2) matrices, then RSM.
 
-    `sweep` runs the steps of `fit` apart, and takes `winners` in place of a matcher.
+    Repeats share the first steps of `fit`, and `sweep` takes `winners` in place of a matcher.
     """
 
     is_random: ClassVar[bool] = True
@@ -30,11 +30,13 @@ class SubspaceMethod(Method):
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         model.check_sizes(prepared.shape[1:], self.N, self.m, self.L)
         basis, scatter = analyse(prepared, palms)
-        ensemble = self.train(basis, scatter, draw)
-        return SubspaceMatcher(ensemble, embedding.column_maps(ensemble, scatter))
+        return self.matcher(self.train(basis, scatter, draw), scatter)
 
     def train(self, basis: Basis, scatter: Scatter, draw: Draw) -> Ensemble:
         return model.train(basis, scatter, self.N, self.m, self.L, *draw)
+
+    def matcher(self, ensemble: Ensemble, scatter: Scatter) -> Matcher:
+        return SubspaceMatcher(ensemble, embedding.column_maps(ensemble, scatter))
 
     def winners(
         self,
@@ -76,3 +78,6 @@ class RSM(SubspaceMethod):
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
         return shrink(images, self.size)
+
+    def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
+        return tuple(min(self.size, side) for side in images.shape[1:])
