@@ -1,24 +1,35 @@
 """What every plot shares: one style, one layout, and rendering that leaves no state behind."""
 
+import contextlib
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from rsmdask.report.text import printable
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from rsmdask.report.text import SYNTHETIC, printable
 from rsmdask.storage.artifacts import MARKER
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 MOST_PANELS = 24
-SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones"
+ACCURACY = "Rank-1 accuracy (%)"
 
-_PANEL_INCHES = (4.2, 3.1)
-_ROOMY_INCHES = (6.0, 4.2)  # a lone panel with many curves
+# In inches. Matplotlib could find the margins, but takes longer over that than over drawing.
+PANEL = (3.5, 2.3)
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0.75, 0.2, 0.32, 0.5
+_LINE = 0.22  # of text above or below all panels
+_LEAST_WIDTH = 4.2  # for such a line
+
+_LEGEND_ROWS = 24
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vPX"
@@ -31,6 +42,7 @@ _STYLE = {
     "text.parse_math": False,  # a band called $x$ is text
     "font.size": 9,
     "axes.titlesize": 9.5,
+    "axes.titley": 1,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
@@ -46,47 +58,88 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plot:
-    """A figure that is drawn only when it is rendered. ``name`` is its file's stem."""
+    """A figure that is drawn when it is first rendered. ``name`` is its file's stem."""
 
     name: str
     title: str
     caption: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     synthetic: bool = False
+    _rendered: dict[str, bytes] = field(default_factory=dict)
+
+    @cached_property
+    def figure(self) -> Figure:
+        with _styled():
+            figure = Figure()
+            if self.synthetic:
+                figure.suptitle(SYNTHETIC, color="#a63d00", fontsize=9, y=0.99)
+            self.draw(figure)
+        return figure
 
     def render(self, format: str) -> bytes:
         """The bytes of a png, svg or pdf file."""
-        import matplotlib.style
-        from matplotlib.figure import Figure
+        if format not in self._rendered:
+            with _styled(), io.BytesIO() as content:
+                self.figure.savefig(content, format=format, metadata=_METADATA[format])
+                self._rendered[format] = content.getvalue()
+        return self._rendered[format]
 
-        content = io.BytesIO()
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure = Figure(layout="constrained")
-            self.draw(figure)
-            if self.synthetic:
-                figure.suptitle(SYNTHETIC, color="#a63d00", fontsize=9)
-            figure.savefig(content, format=format, metadata=_METADATA[format])
-        return content.getvalue()
+
+@contextlib.contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        yield
 
 
 def panels(
-    figure: "Figure", titles: Sequence[str], columns: int = 2, *, roomy: bool = False
-) -> list["Axes"]:
-    """One titled panel for each of the first `MOST_PANELS` titles, in rows."""
+    figure: Figure,
+    titles: Sequence[str],
+    columns: int = 2,
+    *,
+    size: tuple[float, float] = PANEL,
+    left: float = _LEFT,
+    right: float = _RIGHT,
+    note: str = "",
+) -> list[Axes]:
+    """One titled panel for each of the first `MOST_PANELS` titles, in rows, beside any legend.
+
+    ``size``, ``left`` and ``right`` are the inches of each panel and of its margins.
+    """
     shown = titles[:MOST_PANELS]
+    if len(shown) < len(titles):
+        note = f"The first {len(shown)} of {len(titles)} panels. {note}"
     columns = min(columns, len(shown))
     rows = math.ceil(len(shown) / columns)
-    width, height = _PANEL_INCHES if len(shown) > 1 or not roomy else _ROOMY_INCHES
-    figure.set_size_inches(width * columns + 1.2, height * rows + 0.3)
-    if len(shown) < len(titles):
-        figure.supxlabel(f"The first {len(shown)} of {len(titles)} panels")
-    return [
-        figure.add_subplot(rows, columns, place, title=label(title, 56))
-        for place, title in enumerate(shown, 1)
-    ]
+    legend = [0.0, 0.0]
+    if figure.legends:
+        legend = [0.2 + side / figure.dpi for side in figure.legends[0].get_window_extent().size]
+    above, below = _LINE * bool(figure.get_suptitle()), _LINE * bool(note)
+    across = left + size[0] + right
+    down = max(_TOP + size[1] + _BOTTOM, (legend[1] + above) / rows)
+    width, height = max(_LEAST_WIDTH, columns * across + legend[0]), above + rows * down + below
+    figure.set_size_inches(width, height)
+    figure.supxlabel(note, fontsize=8, y=0.05 / height)
+
+    def panel(place: int, title: str) -> Axes:
+        row, column = divmod(place, columns)
+        x, y = column * across + left, below + (rows - 1 - row) * down + _BOTTOM
+        box = (x / width, y / height, size[0] / width, (down - _TOP - _BOTTOM) / height)
+        return figure.add_axes(box, title=label(title, 56))
+
+    return [panel(place, title) for place, title in enumerate(shown)]
+
+
+def split_panels(
+    figure: Figure, result: Any, suffix: str = "", **layout: Any
+) -> Iterator[tuple[Axes, dict[str, Any]]]:
+    """A panel for each band and train of a result, with the labels that select it."""
+    splits = [{"band": b, "train": t} for b in result.band.values for t in result.train.values]
+    titles = [f"{label(split['band'])}, train={split['train']}{suffix}" for split in splits]
+    columns = 3 if len(result.train) % 3 == 0 else 2
+    return zip(panels(figure, titles, columns, **layout), splits, strict=False)
 
 
 def line_style(index: int, *, marked: bool = False) -> dict[str, Any]:
@@ -96,20 +149,26 @@ def line_style(index: int, *, marked: bool = False) -> dict[str, Any]:
     return {"color": _COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)], "marker": marker}
 
 
-def add_legend(figure: "Figure", lines: Sequence[Any], names: Iterable[str]) -> None:
-    """Beside the panels, where it hides no curve."""
-    columns = math.ceil(len(lines) / 24)
-    width, height = figure.get_size_inches()
-    figure.set_size_inches(
-        width + 1.2 * (columns - 1), max(height, 0.19 * len(lines) / columns + 0.6)
-    )
+def add_legend(figure: Figure, names: Sequence[str], *, marked: bool = False) -> None:
+    """For lines in the order of `line_style`. Call it before `panels`, which leaves it room."""
+    lines = [Line2D([], [], **line_style(index, marked=marked)) for index in range(len(names))]
+    columns = math.ceil(len(names) / _LEGEND_ROWS)
     # Matplotlib drops a label that starts with an underscore, so they are set afterwards.
-    legend = figure.legend(lines, [" "] * len(lines), loc="outside right center", ncols=columns)
+    legend = figure.legend(lines, [" "] * len(names), loc="center right", ncols=columns)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(label(name))
 
 
-def mark_empty(axes: "Axes", why: str = "Not finished") -> None:
+def show_rates(axis: XAxis | YAxis) -> None:
+    """Once all is plotted: percentages from 0 to 100, with at most two decimals."""
+    low, high = np.clip(axis.get_view_interval(), 0, 100)
+    low, high = max(0, min(low, high - 0.1)), max(high, 0.1)
+    margin = 0.03 * (high - low)
+    axis.axes.set(**{f"{axis.axis_name}lim": (low - margin, high + margin)})
+    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+
+
+def mark_empty(axes: Axes, why: str = "Not finished") -> None:
     axes.text(0.5, 0.5, why, transform=axes.transAxes, ha="center", va="center", color="#666666")
 
 

@@ -5,6 +5,7 @@ import io
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from rsmdask.report.tables import TextTable
@@ -32,6 +33,7 @@ _LATEX = str.maketrans(
 _PLACES = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
 
 
+@lru_cache(1 << 16)
 def csv_text(name: str) -> str:
     """With an apostrophe before a name that a reader would take for something else."""
     text = printable(name)

@@ -5,9 +5,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from rsmdask.report.drawing import SYNTHETIC
 from rsmdask.report.text import (
     NOTHING,
+    SYNTHETIC,
     count,
     interval,
     mean_and_deviation,

@@ -1,11 +1,14 @@
 """Numbers and users' names as text."""
 
 NOTHING = "-"
+SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones"
 
 
 def printable(value: object) -> str:
     """With control characters spelled out, which would act on a terminal and break XML."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+    if (text := str(value)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def percent(fraction: float | None, digits: int = 2) -> str:

@@ -1,8 +1,9 @@
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 import rsmdask
@@ -11,27 +12,40 @@ from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
 from rsmdask.report.sweep_plots import sweep_plots
 
 
-def drawn(plot):
-    plot.draw(figure := Figure())
-    return figure
-
-
 def test_curves_and_maps_show_the_means_at_the_papers_cell(cube):
     means, plots = 100 * cube.accuracy.mean("repeat"), sweep_plots(cube)
     for axis in (fixed := {"N": 8, "m": 9, "L": 20}):
         held = {other: value for other, value in fixed.items() if other != axis}
-        figure = drawn(plots[f"accuracy-vs-{axis}"])
+        figure = plots[f"accuracy-vs-{axis}"].figure
         shown = [[line.get_ydata() for line in axes.lines] for axes in figure.axes]
         np.testing.assert_allclose(shown, means.sel(held))
-    mesh = drawn(plots["accuracy-map"]).axes[1].collections[0]
+    mesh = plots["accuracy-map"].figure.axes[1].collections[0]
     np.testing.assert_allclose(mesh.get_array(), means[0, 1].sel(L=20).transpose("m", "N"))
 
 
 def test_each_methods_curve_has_its_name(table):
-    figure = drawn(evaluation_plots(table.assign_coords(method=["_a", "b", "c"]))["cmc"])
+    figure = evaluation_plots(table.assign_coords(method=["_a", "b", "c"]))["cmc"].figure
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_a", "b", "c"]
     shown = [line.get_ydata() for line in figure.axes[1].lines]
     np.testing.assert_allclose(shown, 100 * table.cmc[:, 1, 0].mean("repeat"))
+
+
+def test_no_rate_axis_goes_past_100(table):
+    perfect = table.assign(cmc=table.cmc * 0 + 1)
+    axes = evaluation_plots(perfect)["cmc"].figure.axes[0]
+    assert max(tick for tick in axes.get_yticks() if tick <= axes.get_ylim()[1]) == 100
+
+
+def test_nothing_is_cut_off_or_covered_with_many_long_names(cube, table):
+    names = [f"{number} a method with a very long name" for number in range(30)]
+    crowded = table.isel(method=[0] * 30, band=[0]).assign_coords(method=names)
+    narrow = cube.isel(band=[0]).assign(accuracy=0.999 + cube.accuracy[:1] / 1e4)
+    for plot in [*evaluation_plots(crowded).values(), *sweep_plots(narrow).values()]:
+        figure = plot.figure
+        parts = [*figure.axes, *figure.legends, *filter(Text.get_text, figure.texts)]
+        boxes = [part.get_tightbbox() for part in parts]
+        assert [box for box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2)), plot.name
 
 
 def test_one_cell_with_a_band_unfinished_is_drawn_and_may_be_drawn_again(cube, tmp_path):
