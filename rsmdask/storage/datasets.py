@@ -199,20 +199,12 @@ class DatasetDraft:
     def _encode(self, labels: Labels, attrs: dict[str, Any]) -> dict[str, Any]:
         """All but the image chunks, laid out as xarray expects."""
         import zarr
-        from zarr.codecs import Crc32cCodec, ZstdCodec
+        from zarr.codecs import Crc32cCodec
 
         buffers: dict[str, Any] = {}
         group = zarr.create_group(buffers, attributes=attrs | stores.identity(_KIND))
         for name, values in labels.items():
-            is_text = values.dtype.kind == "U"  # Zarr specifies no fixed-width text
-            group.create_array(
-                name,
-                data=values.astype(np.dtypes.StringDType()) if is_text else values,
-                chunks=values.shape,
-                compressors=[ZstdCodec(level=1), Crc32cCodec()],
-                dimension_names=LABEL_DIMS[name],
-                config={"write_empty_chunks": True},
-            )
+            stores.add_array(group, name, values, LABEL_DIMS[name])
         group.create_array(
             "image",
             shape=self.images.shape,

@@ -14,6 +14,7 @@ from rsmdask.storage.location import Location, in_parallel
 
 if TYPE_CHECKING:
     import xarray as xr
+    import zarr
 
 FORMAT_VERSION = 1
 ROOT = "zarr.json"
@@ -110,21 +111,34 @@ def verified(file: Location, content: bytes | None, expected: int) -> bytes:
 
 def encode(dataset: "xr.Dataset", kind: str) -> Files:
     """The files of a store that holds ``dataset``, the root last."""
-    from zarr.codecs import Crc32cCodec, ZstdCodec
-
-    dataset = dataset.drop_encoding()
-    encoding = {}
-    for name, variable in dict(dataset.variables).items():
-        if variable.dtype.kind == "U":  # Zarr specifies no fixed-width text
-            dataset[name] = variable.astype(object)
-        whole = tuple(max(1, size) for size in variable.shape)
-        encoding[name] = {"chunks": whole, "compressors": [ZstdCodec(level=1), Crc32cCodec()]}
-    dataset.attrs = dataset.attrs | identity(kind)
+    import zarr
 
     buffers: dict[str, Any] = {}
-    options: dict[str, Any] = {"zarr_format": 3, "write_empty_chunks": True, "consolidated": False}
-    dataset.to_zarr(buffers, encoding=encoding, **options)
+    group = zarr.create_group(buffers, attributes=dataset.attrs | identity(kind))
+    for name, array in [*dataset.coords.items(), *dataset.data_vars.items()]:
+        labels = " ".join(sorted(map(str, array.coords.keys() - {name, *array.dims})))
+        attrs = array.attrs | ({"coordinates": labels} if labels else {})
+        add_array(group, str(name), array.values, array.dims, attrs)
     return sealed(buffers, {})
+
+
+def add_array(
+    group: "zarr.Group", name: str, values: np.ndarray, dims: Any, attrs: Any = None
+) -> None:
+    """In one compressed chunk, as xarray reads it."""
+    from zarr.codecs import Crc32cCodec, ZstdCodec
+
+    is_text = values.dtype.kind in "UO"  # Zarr specifies no fixed-width text
+    group.create_array(
+        name,
+        data=values.astype(np.dtypes.StringDType()) if is_text else values,
+        chunks=tuple(max(1, size) for size in values.shape),
+        compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        fill_value=np.nan if values.dtype.kind == "f" else None,
+        dimension_names=dims,
+        attributes=attrs,
+        config={"write_empty_chunks": True},
+    )
 
 
 def sealed(buffers: dict[str, Any], written: Mapping[str, int]) -> Files:
@@ -191,8 +205,9 @@ def decode(root: Root, read: Callable[[str], bytes | None]) -> "xr.Dataset":
     dataset = xr.open_zarr(buffers, chunks=None, consolidated=False, zarr_format=3).load()
     for name, variable in dict(dataset.variables).items():
         if variable.dtype.kind in "OT":
-            text = np.array(variable.values.tolist(), dtype=str).reshape(variable.shape)
-            dataset[name] = variable.copy(data=text)
+            text = variable.values.astype(np.dtypes.StringDType(), copy=False)
+            width = np.strings.str_len(text).max(initial=1)
+            dataset[name] = variable.copy(data=text.astype(f"U{width}"))
     return dataset.drop_encoding().assign_attrs(root.attrs)
 
 
