@@ -1,5 +1,6 @@
 """The command and the call that would repeat a result."""
 
+import json
 import shlex
 from typing import Any
 
@@ -10,19 +11,19 @@ from rsmdask.report.text import printable
 _LINE = 90
 _COMMANDS = {"sweep": "sweep", "evaluation": "evaluate"}
 _FLAGS = {"N": "-N", "m": "-m", "L": "-L", "methods": "--method"}
-# Options of single methods, other than these, are set only from Python.
-_ON_THE_COMMAND_LINE = {
+_SWITCHES = ("drop_short", "tune", "fuse", "keep_scores")
+# Any other keyword is an option of a method, and goes by --option.
+_WITH_A_FLAG = {
     *("method", "methods", "N", "m", "L", "train", "repeats", "seed", "band", "size", "equalize"),
-    *("protocol", "drop_short", "tune", "fuse", "fit_on", "keep_scores"),
-    *("lbp_radius", "filters", "grid"),
+    *("protocol", "fit_on", "lbp_radius", "filters", "grid", *_SWITCHES),
 }
 
 
 def shell_command(summary: Summary) -> str | None:
-    """None if a method was given as an object, or an option has no flag."""
+    """None if a method was given as an object."""
     keywords = _keywords(summary)
     names = keywords.get("methods") or [keywords["method"]]
-    if keywords.keys() - _ON_THE_COMMAND_LINE or not all(map(_is_name, names)):
+    if not all(map(_is_name, names)):
         return None
     lines = [f"rsmdask {_COMMANDS[summary['kind']]} DATA.zarr OUT.zarr"]
     for option in (printable(shlex.join(_option(*keyword))) for keyword in keywords.items()):
@@ -47,6 +48,8 @@ def python_call(summary: Summary) -> str:
 
 
 def _option(name: str, value: Any) -> list[str]:
+    if name not in _WITH_A_FLAG:
+        return ["--option", f"{name}={json.dumps(value)}"]
     flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
     if isinstance(value, bool):
         return [flag if value else f"--no-{name}"]
@@ -58,9 +61,9 @@ def _option(name: str, value: Any) -> list[str]:
 
 
 def _keywords(summary: Summary) -> dict[str, Any]:
-    """Less the switches that are off, unless a method has that one on."""
+    """Less the switches that are off, as they are by default."""
     given = summary["parameters"].items()
-    return {name: value for name, value in given if value is not False or name == "equalize"}
+    return {name: value for name, value in given if value or name not in _SWITCHES}
 
 
 def _is_name(method: str) -> bool:

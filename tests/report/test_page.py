@@ -91,6 +91,7 @@ def test_a_users_page_is_never_replaced(table, tmp_path):
     [
         (rsmdask.sweep, {"N": [2, 4, 6, 8], "m": [3, 5], "equalize": True}),
         (rsmdask.evaluate, {"methods": ["rsm", "lrc"], "protocol": "random", "drop_short": True}),
+        (rsmdask.evaluate, {"methods": ["pca"], "components": 3}),
     ],
 )
 def test_the_command_and_the_call_shown_repeat_the_result(study, keywords, tmp_path, monkeypatch):
@@ -104,6 +105,12 @@ def test_the_command_and_the_call_shown_repeat_the_result(study, keywords, tmp_p
     monkeypatch.setattr("rsmdask.report.figures.save_sweep_figures", lambda *_: [])
     done = CliRunner().invoke(app, [name, *words, "--json"], catch_exceptions=False)
     assert json.loads(done.stdout)["parameters"] == summary["parameters"]
+
+
+def test_an_option_that_was_turned_off_is_shown():
+    summary = {"kind": "sweep", "parameters": {"method": "rsm-robust", "whiten": False}}
+    assert rerun.shell_command(summary).endswith("--option whiten=false")
+    assert "whiten=False" in rerun.python_call(summary)
 
 
 def test_an_object_has_no_command(table):
