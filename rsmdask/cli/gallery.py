@@ -229,10 +229,6 @@ def _print_enrolment(enrolment: "Enrolment", skipped: int, check_duplicates: boo
 def _running(
     images: int, workers: int | None, scheduler: str | None, cluster: str | None
 ) -> contextlib.AbstractContextManager[None]:
-    if images > _THREADED_IMAGES or (workers, scheduler, cluster) != (None, None, None):
-        return running(workers, scheduler, cluster)
-    if images <= _QUIET_IMAGES:
+    if images <= _QUIET_IMAGES and (workers, scheduler, cluster) == (None, None, None):
         return contextlib.nullcontext()
-    from rsmdask.runtime.progress import show_progress
-
-    return show_progress()
+    return running(workers, scheduler, cluster, prefer_threads=images <= _THREADED_IMAGES)

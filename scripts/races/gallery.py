@@ -21,7 +21,6 @@ from threadpoolctl import threadpool_limits
 import rsmdask
 from races.harness import Feature, Race, Timed, command, cores, python, seconds_of
 from races.inputs import Input
-from rsmdask.methods.registry import make_methods
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import RSM
 
@@ -104,10 +103,19 @@ class Indexes:
             shared = seconds_of(lambda: peer_columns(ensemble, RSM().prepare(images)))
         return shared + L * min(times)
 
-    def search(self, samples: np.ndarray) -> Timed:
-        seconds = self.each(samples, lambda index, features: index.search(features, 1))
+    def search(self, samples: np.ndarray, load: Callable = lambda index: index) -> Timed:
+        seconds = self.each(samples, lambda index, features: load(index).search(features, 1))
         scale = (len(self.work.enrolled) + self.distractors) / self.sampled[1][0].ntotal
         return Timed(seconds * scale / cores(), is_estimate=True)
+
+    def verify(self, samples: np.ndarray) -> Timed:
+        """Against as many templates as a palm has."""
+        count = int(np.sum(self.work.palms[self.work.enrolled] == 0))
+
+        def compare(index: faiss.Index, features: np.ndarray) -> None:
+            faiss.pairwise_distances(features, index.reconstruct_n(0, count))
+
+        return Timed(self.each(samples, compare) / cores(), is_estimate=True)
 
     def add(self, samples: np.ndarray) -> Timed:
         """With a search for the same palms under other ids, as a gallery makes."""
@@ -161,12 +169,9 @@ def searches(title: str, gallery: rsmdask.Gallery, work: Work, peer: Indexes) ->
             theirs = {"FAISS": partial(peer.search, some)}
             yield Race(f"{title}: identify {name}", ours, theirs, warm_up=warm_up)
 
-    probe, method = work.images[work.probes[:1]], gallery.describe()["method"]
-    yield Race(
-        f"{title}: verify",
-        partial(gallery.verify, work.palms[work.probes[0]], probe),
-        {"floor: preparing the image": partial(make_methods([method], {})[method].prepare, probe)},
-    )
+    probe = work.probes[:1]
+    verify = partial(gallery.verify, work.palms[probe[0]], work.images[probe])
+    yield Race(f"{title}: verify", verify, {"FAISS": partial(peer.verify, probe)})
 
     path, numbers = [gallery.path], count()
 
@@ -174,14 +179,10 @@ def searches(title: str, gallery: rsmdask.Gallery, work: Work, peer: Indexes) ->
         """So that nothing of it is in memory."""
         path.append(path[-1].rename(gallery.path.with_name(f"moved-{next(numbers)}")))
 
-    def read() -> int:
-        files = [*path[-1].glob("model-*/*/c*"), *path[-1].glob("segment-*/embedding/c*")]
-        return sum(len(file.read_bytes()) for file in files)
-
     yield Race(
         f"{title}: open, identify 1",
-        lambda: rsmdask.Gallery.open(path[-1]).identify(probe),
-        {"floor: reading the model and the embeddings": read},
+        lambda: rsmdask.Gallery.open(path[-1]).identify(work.images[probe]),
+        {"FAISS, copying each index": partial(peer.search, probe, faiss.clone_index)},
         before=move,
     )
     path[-1].rename(gallery.path)
@@ -278,7 +279,7 @@ def million(given: Input, folder: Path) -> Iterator[Race]:
 
 FEATURES = [
     Feature("gallery", operations),
-    Feature("gallery-commands", commands, inputs=["usual", "large"]),
+    Feature("gallery-commands", commands, inputs=["usual"]),
     Feature("gallery-100k", hundred_thousand, inputs=["usual"], is_long=True),
     Feature("gallery-1m", million, inputs=["usual"], is_long=True),
 ]

@@ -47,11 +47,12 @@ class Shortlist(NamedTuple):
 
 def tile(embeddings: np.ndarray) -> np.ndarray:
     """Lay (sample, EMBEDDING) embeddings out for a scan, in no more room than they take."""
-    whole = np.zeros((-(-len(embeddings) // TILE) * TILE, EMBEDDING), np.int8)
-    whole[: len(embeddings)] = embeddings
-    words = (whole.view(np.uint8) ^ BYTE_ZERO).view(np.int32)
-    tiles = simd.aligned_zeros(len(whole) // TILE, _WORDS, TILE).view(np.int32)
-    tiles[:] = words.reshape(-1, TILE, _WORDS).mT
+    words = np.ascontiguousarray(embeddings, np.int8).view(np.int32)
+    whole, spare = divmod(len(words), TILE)
+    tiles = simd.aligned_zeros(whole + bool(spare), _WORDS, TILE).view(np.int32)
+    tiles.mT[:whole] = words[: whole * TILE].reshape(whole, TILE, _WORDS)
+    tiles.mT[whole:, :spare] = words[whole * TILE :]
+    tiles.view(np.uint8)[:] ^= BYTE_ZERO
     return tiles
 
 
