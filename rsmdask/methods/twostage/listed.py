@@ -10,6 +10,7 @@ from rsmdask.methods import simd
 from rsmdask.methods.robust.kernels import LANES, store_transposed
 
 _DIRECTIONS = 10  # projected at once
+_SAMPLES = 2 * LANES  # of a tile
 _IN_ORDER = np.arange(_DIRECTIONS)
 
 
@@ -23,9 +24,9 @@ def in_blocks(directions: np.ndarray) -> np.ndarray:
 def in_tiles(columns: np.ndarray) -> np.ndarray:
     """From (d, sample, N1) to (d, tile, N1, lane), with a sample in each lane."""
     d, samples, rows = columns.shape
-    tiles = simd.aligned_zeros(d, -(-samples // LANES), rows, LANES)
-    for lane in range(LANES):
-        own = columns[:, lane::LANES]
+    tiles = simd.aligned_zeros(d, -(-samples // _SAMPLES), rows, _SAMPLES)
+    for lane in range(_SAMPLES):
+        own = columns[:, lane::_SAMPLES]
         tiles[:, : own.shape[1], :, lane] = own
     return tiles
 
@@ -44,23 +45,25 @@ def nearest_listed(
     """
     L, N = subspaces.shape
     chunks = -(-N * directions.shape[1] * _DIRECTIONS // LANES)
-    by_lane = simd.scratch((chunks * LANES, LANES))
-    features = simd.scratch((tiles.shape[1] * LANES, chunks, LANES))
+    by_lane = simd.scratch((chunks * LANES, _SAMPLES))
+    features = simd.scratch((tiles.shape[1] * _SAMPLES, chunks, LANES))
     nearest = np.zeros((L, len(samples)), np.int32)
     for index in range(L):
         for tile in range(tiles.shape[1]):
             filled = 0
             for column in subspaces[index]:
                 for block in range(directions.shape[1]):
-                    sums = simd.zero_block(_DIRECTIONS, LANES)
+                    sums = simd.zero_block(_DIRECTIONS, _SAMPLES)
                     for row in range(tiles.shape[2]):
-                        values = simd.load(tiles, (column, tile, row), LANES)
+                        values = simd.load(tiles, (column, tile, row), _SAMPLES)
                         at = index, block
                         sums = simd.add_outer(sums, directions, at, _IN_ORDER, (0, row), values)
                     simd.store_block(by_lane, (filled,), sums)
                     filled += _DIRECTIONS
             for chunk in range(chunks):
-                store_transposed(by_lane[chunk * LANES :], features[tile * LANES :, chunk])
+                for lane in range(0, _SAMPLES, LANES):
+                    first = tile * _SAMPLES + lane
+                    store_transposed(by_lane[chunk * LANES :, lane:], features[first:, chunk])
         for probe in range(len(samples)):
             least, earliest = np.float32(np.inf), first_probe
             for place, sample in enumerate(samples[probe]):
