@@ -11,7 +11,7 @@ from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, Shortlist, best_of_palms, pool
 from rsmdask.records import joined, taken
 
-_TEMPLATES_AT_ONCE = 4096
+_PLACES_AT_ONCE, _MOST_SHARED = 1024, 8192
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
 
 
 def _batches(samples: np.ndarray) -> list[slice]:
-    """Of probes, so that few templates are in memory at once."""
-    is_small = len(np.unique(samples)) <= _TEMPLATES_AT_ONCE
-    step = len(samples) if is_small else max(1, _TEMPLATES_AT_ONCE // samples.shape[1])
+    """Of probes: all at once if they list the same samples, and else a cache's worth."""
+    is_shared = len(np.unique(samples)) <= min(samples.size // 2, _MOST_SHARED)
+    step = len(samples) if is_shared else max(1, _PLACES_AT_ONCE // samples.shape[1])
     return [slice(first, first + step) for first in range(0, len(samples), step)]
 
 

@@ -9,8 +9,9 @@ from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.robust.kernels import LANES, store_transposed
 
+SAMPLES = LANES * (2 if simd.ACCUMULATORS > 10 else 1)  # of a tile, which has one in each lane
+
 _DIRECTIONS = 10  # projected at once
-_SAMPLES = 2 * LANES  # of a tile
 _IN_ORDER = np.arange(_DIRECTIONS)
 
 
@@ -19,16 +20,6 @@ def in_blocks(directions: np.ndarray) -> np.ndarray:
     L, rows, m = directions.shape
     padded = np.pad(directions.mT.astype(np.float32), ((0, 0), (0, -m % _DIRECTIONS), (0, 0)))
     return np.ascontiguousarray(padded).reshape(L, -1, _DIRECTIONS, rows)
-
-
-def in_tiles(columns: np.ndarray) -> np.ndarray:
-    """From (d, sample, N1) to (d, tile, N1, lane), with a sample in each lane."""
-    d, samples, rows = columns.shape
-    tiles = simd.aligned_zeros(d, -(-samples // _SAMPLES), rows, _SAMPLES)
-    for lane in range(_SAMPLES):
-        own = columns[:, lane::_SAMPLES]
-        tiles[:, : own.shape[1], :, lane] = own
-    return tiles
 
 
 @compiled
@@ -41,28 +32,29 @@ def nearest_listed(
 ) -> np.ndarray:
     """The (L, probe) places of the nearest of the (probe, place) samples, or -1.
 
-    The tiles hold the samples and then the probes. Of equal distances, the earlier enrolled wins.
+    The (d, tile, N1, SAMPLES) tiles hold the samples and then the probes. Of equal distances, the
+    earlier enrolled wins.
     """
     L, N = subspaces.shape
     chunks = -(-N * directions.shape[1] * _DIRECTIONS // LANES)
-    by_lane = simd.scratch((chunks * LANES, _SAMPLES))
-    features = simd.scratch((tiles.shape[1] * _SAMPLES, chunks, LANES))
+    by_lane = simd.scratch((chunks * LANES, SAMPLES))
+    features = simd.scratch((tiles.shape[1] * SAMPLES, chunks, LANES))
     nearest = np.zeros((L, len(samples)), np.int32)
     for index in range(L):
         for tile in range(tiles.shape[1]):
             filled = 0
             for column in subspaces[index]:
                 for block in range(directions.shape[1]):
-                    sums = simd.zero_block(_DIRECTIONS, _SAMPLES)
+                    sums = simd.zero_block(_DIRECTIONS, SAMPLES)
                     for row in range(tiles.shape[2]):
-                        values = simd.load(tiles, (column, tile, row), _SAMPLES)
+                        values = simd.load(tiles, (column, tile, row), SAMPLES)
                         at = index, block
                         sums = simd.add_outer(sums, directions, at, _IN_ORDER, (0, row), values)
                     simd.store_block(by_lane, (filled,), sums)
                     filled += _DIRECTIONS
             for chunk in range(chunks):
-                for lane in range(0, _SAMPLES, LANES):
-                    first = tile * _SAMPLES + lane
+                for lane in range(0, SAMPLES, LANES):
+                    first = tile * SAMPLES + lane
                     store_transposed(by_lane[chunk * LANES :, lane:], features[first:, chunk])
         for probe in range(len(samples)):
             least, earliest = np.float32(np.inf), first_probe

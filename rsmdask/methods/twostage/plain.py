@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from rsmdask.methods import simd
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust.ballots import majority
 from rsmdask.methods.robust.features import EMBEDDING
@@ -15,13 +16,13 @@ from rsmdask.methods.rsm.method import SubspaceMatcher
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
 from rsmdask.methods.twostage.contract import Stages
-from rsmdask.methods.twostage.listed import in_blocks, in_tiles, nearest_listed
+from rsmdask.methods.twostage.listed import SAMPLES, in_blocks, nearest_listed
 
 _LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
 _POOLED = 1024  # the strongest features of single columns, from which the directions are taken
 _LEVELS = 0xFFFF - 2  # leaves room to round the darkest pixel down and the brightest up
 _HEADER = 16  # bytes of a template: the float64 value of level 0, and of one step
-_BATCH = 128
+_BATCH = 128  # templates whose float64 copies stay in the cache
 
 
 class PlainStages(Stages):
@@ -117,7 +118,7 @@ class PlainStages(Stages):
             np.where(samples >= 0, pairs, -1), return_index=True, return_inverse=True
         )
         counted = (first[inverse] % samples.shape[1]).reshape(samples.shape)
-        tiles = in_tiles(self._columns(np.vstack([gallery, probes])))
+        tiles = self._tiles(np.vstack([gallery, probes]))
         subspaces = self.matcher.ensemble.subspaces
         nearest = nearest_listed(tiles, len(gallery), samples, subspaces, self._directions)
         ballots = counted[np.arange(len(probes)), nearest]
@@ -127,20 +128,20 @@ class PlainStages(Stages):
         return self.decode(templates, self.matcher.ensemble.basis.mean.shape)
 
     def _vectors(self, templates: np.ndarray) -> np.ndarray:
-        return np.vstack([self.matcher.embed(self._images(part)) for part in _batches(templates)])
+        parts = np.split(templates, range(_BATCH, len(templates), _BATCH))
+        return np.vstack([self.matcher.embed(self._images(part)) for part in parts])
 
-    def _columns(self, templates: np.ndarray) -> np.ndarray:
-        """float32 (d, sample, N1), scaled so that any pixel range fits."""
+    def _tiles(self, templates: np.ndarray) -> np.ndarray:
+        """The columns of Y as `nearest_listed` takes them, scaled so that any pixel range fits."""
         basis = self.matcher.ensemble.basis
         scaled = Basis(basis.mean, np.ldexp(basis.vectors, -math.frexp(abs(basis.mean).max())[1]))
-        parts = [scaled.project(self._images(part)) for part in _batches(templates)]
+        groups = np.pad(templates, ((0, -len(templates) % SAMPLES), (0, 0)), "edge")
+        groups = groups.reshape(-1, SAMPLES, templates.shape[1])
+        tiles = simd.aligned_zeros(basis.rank, len(groups), len(basis.mean), SAMPLES)
         with np.errstate(over="ignore"):
-            return np.concatenate(parts, axis=1, dtype=np.float32)
-
-
-def _batches(templates: np.ndarray) -> list[np.ndarray]:
-    """Small enough that their float64 copies stay in the cache."""
-    return np.split(templates, range(_BATCH, len(templates), _BATCH))
+            for tile, group in enumerate(groups):
+                tiles[:, tile] = scaled.project(self._images(group)).mT
+        return tiles
 
 
 def _principal(vectors: np.ndarray, columns: int) -> np.ndarray:
