@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rsmdask.runtime.affinity import may_keep
+from rsmdask.runtime.room import may_keep
 from rsmdask.storage.parts import Part
 
 _IDLE_SECONDS = 1800
