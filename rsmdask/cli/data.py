@@ -1,5 +1,6 @@
 """The commands that make data sets."""
 
+import sys
 import warnings
 from collections import defaultdict
 from typing import Annotated, Any
@@ -29,11 +30,10 @@ def synth(
     as_json: Json = False,
 ) -> None:
     """Make a data set of synthetic palms."""
-    from rsmdask.data.synthetic import Studio
+    with running(workers, scheduler, cluster, prefer_threads=True):
+        from rsmdask.data.synthetic import Studio
 
-    studio = Studio.of(palms, samples, size, bands.split(","), seed)
-    with running(workers, scheduler, cluster):
-        studio.store(store, overwrite)
+        Studio.of(palms, samples, size, bands.split(","), seed).store(store, overwrite)
     print_dataset(store, as_json)
 
 
@@ -61,17 +61,16 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Make a data set from your images. The layout is recognised."""
-    from PIL.Image import DecompressionBombWarning
+    with running(workers, scheduler, cluster, prefer_threads=True):
+        from PIL.Image import DecompressionBombWarning
 
-    from rsmdask.data.ingestion import Ingestion
-    from rsmdask.runtime.progress import show_progress
+        from rsmdask.data.ingestion import Ingestion
 
-    warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
-    # Threads ingest a usual data set in less time than worker processes take to start.
-    on_threads = (workers, scheduler, cluster) == (None, None, None)
-    with show_progress() if on_threads else running(workers, scheduler, cluster):
+        warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
         Ingestion(source, store, pattern, roi, roi_size, preview, keep_whole, overwrite).run()
     print_dataset(store, as_json)
+    if preview:
+        print(f"The preview is {preview}.", file=sys.stderr)
 
 
 def print_dataset(store: str, as_json: bool, *, verify: bool = False) -> None:

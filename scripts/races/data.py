@@ -15,7 +15,7 @@ import rsmdask
 from races.harness import Feature, Race, Timed, command, python
 from races.inputs import Input
 
-FLOOR = "floor: Pillow decodes, a process on each core"
+FLOOR = "floor: Pillow only decodes, a process a core"
 FORMAT_SAMPLES = 2400
 FORMATS = {
     "JPEG": ("jpg", Image.fromarray),
