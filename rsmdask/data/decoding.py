@@ -2,7 +2,7 @@
 
 import functools
 import io
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,17 +29,10 @@ _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # a TIFF tag and its value
 def decode_image(content: bytes, name: str) -> np.ndarray:
     """The upright grey (row, col) image: uint8, or uint16 or float32 where the file is deeper."""
     try:
-        if plan := _plain_grey_plan(_header(content)):
-            size, codec, offset, options = plan
-            return np.asarray(Image.frombytes("L", size, content[offset:], codec, options))
-        image = _open(content)
-        pages = image.n_frames if image.format == "TIFF" else 1  # type: ignore[attr-defined]
-        is_deep = image.format != "BMP" and ";16" in str(image.tile)
-        is_negative = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == _WHITE_IS_ZERO
-        ImageOps.exif_transpose(image, in_place=True)
-        image.info.pop("transparency", None)
-        is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
-        pixels = np.asarray(image if is_grey else image.convert("L"))
+        plain = _plain_grey_decoder(_header(content))
+        return plain(content) if plain else _decode_any(content, name)
+    except InputError:
+        raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(
             f"{name} has over {MOST_PIXELS // 10**6} megapixels, the limit. Shrink or remove it."
@@ -51,16 +44,6 @@ def decode_image(content: bytes, name: str) -> np.ndarray:
         raise InputError(
             f"{name} is truncated or damaged ({error}). Replace or remove it."
         ) from error
-    if pages > 1:
-        raise InputError(f"{name} has {pages} pages. Save each image as a file of its own.")
-    if is_deep and pixels.dtype == np.uint8 and pixels.max() < FAINTEST_DEEP_PEAK >> 8:
-        raise InputError(
-            f"{name} is in 16-bit colour, and the upper 8 bits, which are all that is read, are "
-            "nearly black. Save it as 16-bit grey."
-        )
-    if is_negative and pixels.dtype.itemsize == 2:  # Pillow turns only 8 bits the right way up
-        pixels = ~pixels
-    return pixels if pixels.dtype == np.uint8 else _least_depth(pixels, name)
 
 
 def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -82,6 +65,26 @@ def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.n
     return pixels.astype(dtype)
 
 
+def _decode_any(content: bytes, name: str) -> np.ndarray:
+    image = _open(content)
+    if image.format == "TIFF" and (pages := image.n_frames) > 1:  # type: ignore[attr-defined]
+        raise InputError(f"{name} has {pages} pages. Save each image as a file of its own.")
+    is_deep = image.format != "BMP" and ";16" in str(image.tile)
+    is_negative = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+    ImageOps.exif_transpose(image, in_place=True)
+    image.info.pop("transparency", None)
+    is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
+    pixels = np.asarray(image if is_grey else image.convert("L"))
+    if is_deep and pixels.dtype == np.uint8 and pixels.max() < FAINTEST_DEEP_PEAK >> 8:
+        raise InputError(
+            f"{name} is in 16-bit colour, and the upper 8 bits, which are all that is read, are "
+            "nearly black. Save it as 16-bit grey."
+        )
+    if is_negative and pixels.dtype.itemsize == 2:  # Pillow turns only 8 bits the right way up
+        pixels = ~pixels
+    return pixels if pixels.dtype == np.uint8 else _least_depth(pixels, name)
+
+
 def _open(content: bytes) -> ImageFile.ImageFile:
     image = Image.open(io.BytesIO(content), formats=_FORMATS)
     if image.width * image.height > MOST_PIXELS:
@@ -100,7 +103,7 @@ def _header(content: bytes) -> bytes:
 
 
 @functools.lru_cache(maxsize=16)
-def _plain_grey_plan(header: bytes) -> tuple[tuple[int, int], str, int, Any] | None:
+def _plain_grey_decoder(header: bytes) -> Callable[[bytes], np.ndarray] | None:
     """How to decode files with this header, if they need nothing else: no palette and no turn.
 
     Parsing a header takes as long as decoding an ROI, and one sensor's files all share theirs.
@@ -109,9 +112,15 @@ def _plain_grey_plan(header: bytes) -> tuple[tuple[int, int], str, int, Any] | N
         image = _open(header)
     except OSError:  # not a whole header, so the file takes the long way
         return None
-    codec, _, offset, options = image.tile[0]
-    is_plain = image.mode == "L" and codec in ("jpeg", "raw") and not image.getexif()
-    return (image.size, codec, offset, options) if is_plain else None
+    if image.mode != "L" or image.getexif():
+        return None
+    size, (codec, _, offset, options) = image.size, image.tile[0]
+    match codec, options:
+        case "jpeg", _:
+            return lambda content: np.asarray(Image.frombytes("L", size, content, codec, options))
+        case "raw", ("L", int(stride), int(way)):  # a BMP's rows, which need no decoding
+            return lambda content: np.ndarray(size[::-1], "u1", content, offset, (stride, 1))[::way]
+    return None
 
 
 def _least_depth(pixels: np.ndarray, name: str) -> np.ndarray:
@@ -120,7 +129,6 @@ def _least_depth(pixels: np.ndarray, name: str) -> np.ndarray:
         raise InputError(f"{name} has NaN or infinite pixels. Replace or remove it.")
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:
         return pixels.astype(np.float32)
-    high, low = np.divmod(pixels.astype(np.uint16), 256)
-    if not low.any() or np.array_equal(high, low):  # 8 bits, saved as 16
-        return high.astype(np.uint8)
-    return pixels.astype(np.uint16)
+    pixels = pixels.astype(np.uint16, copy=False)
+    high, low = (pixels >> 8).astype(np.uint8), pixels.astype(np.uint8)
+    return high if not low.any() or np.array_equal(high, low) else pixels  # 8 bits, saved as 16

@@ -44,8 +44,8 @@ class ImageFile(NamedTuple):
         try:
             if self.member is None:
                 with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 (faster)
-                    _check_size(self.name, os.fstat(file.fileno()).st_size)
-                    return file.read()
+                    _check_size(self.name, size := os.fstat(file.fileno()).st_size)
+                    return file.read(size)
             archive = _archive(self.path)
             member = archive.getinfo(self.member)
             with archive.open(member) as stream:

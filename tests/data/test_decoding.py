@@ -66,6 +66,14 @@ def test_ordinary_files_give_the_clean_pixels(form):
     np.testing.assert_array_equal(decode_image(SAME_PIXELS[form], form), GREY, strict=True)
 
 
+@pytest.mark.parametrize("cols", [1, 17, 18, 19, 20])
+def test_bmp_rows_are_padded_and_may_run_either_way(cols):
+    content = bytearray(saved(Image.fromarray(GREY[:, :cols]), "BMP"))
+    np.testing.assert_array_equal(decode_image(bytes(content), "a"), GREY[:, :cols])
+    content[22:26] = (-len(GREY)).to_bytes(4, "little", signed=True)
+    np.testing.assert_array_equal(decode_image(bytes(content), "a"), GREY[::-1, :cols])
+
+
 def test_deep_pixels_keep_every_bit():
     deep = WIDE * 16 + 5
     content = saved(Image.fromarray(deep), "PNG")
