@@ -89,8 +89,9 @@ def synth(given: Input, scratch: Path) -> Iterator[Race]:
     floor = {"floor: NumPy draws and writes noise alone, on one core": noise}
     ours = partial(rsmdask.synth, store, **sizes)
     yield Race("Python", ours, floor, emptying(store), lambda: rsmdask.synth(palms=1).load())
-    flags = (f"--{name}={value}" for name, value in sizes.items())
-    yield Race("command", partial(command, "synth", store, *flags), floor, emptying(store))
+    if size == 128:  # the command adds the same start-up at any size
+        flags = (f"--{name}={value}" for name, value in sizes.items())
+        yield Race("command", partial(command, "synth", store, *flags), floor, emptying(store))
 
 
 def read(given: Input, _: Path) -> Iterator[Race]:
@@ -100,16 +101,21 @@ def read(given: Input, _: Path) -> Iterator[Race]:
     def load(opener: Callable[[Path], xr.Dataset]) -> None:
         opener(given.store).load()
 
-    others = {
-        "xarray.open_zarr": partial(load, xr.open_zarr),
-        "floor: reading the files": lambda: len(b"".join(map(Path.read_bytes, files))),
-    }
-    yield Race("Python: open_dataset, load", partial(load, rsmdask.open_dataset), others)
+    def floor() -> None:
+        sizes = [file.stat().st_size for file in files]
+        parts = np.split(np.empty(sum(sizes), np.uint8), np.cumsum(sizes)[:-1])
+        for file, part in zip(files, parts, strict=True):
+            with file.open("rb") as stream:
+                stream.readinto(part)
+
+    ours = partial(load, rsmdask.open_dataset)
+    others = {"xarray.open_zarr": partial(load, xr.open_zarr), "floor: one core reads it": floor}
+    yield Race("Python: open_dataset, load", ours, others, warm_up=ours)
 
 
 FEATURES = [
     Feature("ingest", ingest),
     Feature("formats", formats, ["usual"]),
-    Feature("synth", synth, ["small", "usual", "tiny-images", "big-images", "few-palms"]),
+    Feature("synth", synth, ["small", "usual", "tiny-images", "big-images"]),
     Feature("read", read),
 ]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rsmdask.checks import whole_number
-from rsmdask.data.anatomy import grow_palm
-from rsmdask.data.camera import BANDS, photograph, plan_shots
 from rsmdask.data.dataset import dataset_of, open_dataset
+from rsmdask.data.synthetic.anatomy import grow_palm
+from rsmdask.data.synthetic.camera import BANDS, photograph, plan_shots
 from rsmdask.errors import InputError
 from rsmdask.labels import GRAY
 from rsmdask.runtime.execution import parallel_map

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from rsmdask.compiled import compiled
-from rsmdask.data.anatomy import ROI_PIXELS, SIDE, Anatomy
+from rsmdask.data.synthetic.anatomy import ROI_PIXELS, SIDE, Anatomy
 
 
 class Band(NamedTuple):
