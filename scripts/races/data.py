@@ -16,6 +16,13 @@ from races.harness import Feature, Race, Timed, command, python
 from races.inputs import Input
 
 FLOOR = "floor: Pillow only decodes, a process a core"
+NOISE = """
+import numpy as np
+random = np.random.default_rng(0)
+with open({path!r}, "wb") as file:
+    for _ in range({count}):
+        file.write((128 + 3 * random.standard_normal({pixels}, np.float32)).astype(np.uint8))
+"""
 FORMAT_SAMPLES = 2400
 FORMATS = {
     "JPEG": ("jpg", Image.fromarray),
@@ -80,18 +87,15 @@ def synth(given: Input, scratch: Path) -> Iterator[Race]:
     store, palms = scratch / "data.zarr", int(given.palms.max()) + 1
     sizes = {"palms": palms, "samples": count // palms, "size": size}
 
-    def noise() -> None:
-        random = np.random.default_rng(0)
-        with (scratch / "noise").open("wb") as file:
-            for _ in range(count):
-                file.write((128 + 3 * random.standard_normal(size**2, np.float32)).astype(np.uint8))
+    # A small image is an average of about 128x128 pixels, each of them drawn.
+    noise = NOISE.format(path=str(scratch / "noise"), count=count, pixels=max(size, 128) ** 2)
+    floor = "floor: NumPy writes noise for each pixel drawn, on one core"
 
-    floor = {"floor: NumPy draws and writes noise alone, on one core": noise}
-    ours = partial(rsmdask.synth, store, **sizes)
-    yield Race("Python", ours, floor, emptying(store), lambda: rsmdask.synth(palms=1).load())
+    ours, warm_up = partial(rsmdask.synth, store, **sizes), rsmdask.synth(palms=1).load
+    yield Race("Python", ours, {floor: partial(exec, noise, {})}, emptying(store), warm_up)
     if size == 128:  # the command adds the same start-up at any size
-        flags = (f"--{name}={value}" for name, value in sizes.items())
-        yield Race("command", partial(command, "synth", store, *flags), floor, emptying(store))
+        ours = partial(command, "synth", store, *(f"--{name}={n}" for name, n in sizes.items()))
+        yield Race("command", ours, {floor: partial(python, "-c", noise)}, emptying(store))
 
 
 def read(given: Input, _: Path) -> Iterator[Race]:
