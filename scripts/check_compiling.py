@@ -68,13 +68,11 @@ COMMANDS = [
 
 
 def draw_inputs(folder: Path) -> None:
-    draw_hand = runpy.run_path(Path(__file__).parents[1] / "tests/imaging/drawn_hands.py")[
-        "draw_hand"
-    ]
+    drawing = runpy.run_path(Path(__file__).parents[1] / "tests/imaging/drawn_hands.py")
     for palm in range(2):
         (folder / "hands" / str(palm)).mkdir(parents=True)
         for sample in range(2):
-            image, *_ = draw_hand(seed=2 * palm + sample)
+            image, *_ = drawing["draw_hand"](seed=2 * palm + sample)
             Image.fromarray(image).save(folder / "hands" / str(palm) / f"{sample}.png")
     noise = np.random.default_rng(0).integers(256, size=(128, 128), dtype=np.uint8)
     Image.fromarray(noise).save(folder / "probe.png")
