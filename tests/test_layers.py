@@ -2,8 +2,11 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -106,6 +109,16 @@ def test_the_check_can_fail(module, source, fault):
     sound = {"rsmdask.data.dataset": "", "rsmdask.methods.b": "from rsmdask.methods.a import f"}
     (found,) = faults(sound | {f"rsmdask.{module}": source})
     assert fault in found
+
+
+def test_the_dependencies_are_what_the_package_imports():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    used = {name.partition(".")[0] for item in read_package().items() for name in names_used(*item)}
+    providers = packages_distributions()
+    imported = {providers[name][0].lower() for name in used - {"rsmdask", *sys.stdlib_module_names}}
+    assert declared - imported == {"bokeh"}  # for Dask's panes
+    assert imported - declared == {"distributed", "dask-jobqueue"}  # in extras, Dask's and ours
 
 
 def test_help_loads_nothing_heavy():

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_origin
 
-from dask.utils import parse_bytes, parse_timedelta
-
 from rsmdask.errors import InputError
 
 MOST_WORKERS = 10_000
@@ -126,12 +124,13 @@ def _fault(key: str, value: Any, annotation: Any) -> str | None:
 
 
 def _is_readable(key: str, value: str) -> bool:
+    from dask.utils import parse_bytes, parse_timedelta  # not before the fork server has started
+
     if key == "walltime":
         return bool(re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", value))
+    if (key, value) == ("memory", "auto"):
+        return True
     try:
-        return (
-            value == "auto" == getattr(Local, key)
-            or (parse_bytes if key == "memory" else parse_timedelta)(value) > 0
-        )
+        return (parse_bytes if key == "memory" else parse_timedelta)(value) > 0
     except (ValueError, KeyError, IndexError):
         return False
