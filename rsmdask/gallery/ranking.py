@@ -7,6 +7,7 @@ import numpy as np
 
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
+from rsmdask.methods.contract import Decision
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, Shortlist, best_of_palms, pool
 from rsmdask.records import joined, taken
@@ -99,18 +100,23 @@ def _rank(
     done = is_clear | (not start or start[0] == plan.tiers - 1)
 
     voters, owners = taken(deciding, done), palms[local[done]]
-    winners, votes = leaders[done, 0], np.zeros(owners.shape, np.int64)
+    decision = Decision(leaders[done, 0], np.zeros(owners.shape, int))
     if plan.voting and done.any():
-        winners, votes[:] = model.vote(probes[done], templates, palms, voters)
-    rows = np.arange(len(owners))[:, None]
-    won = owners == owners[rows, winners[:, None]]
-    order = found.scores[done]
-    order[rows[:, 0], np.where(won, voters.scores, -np.inf).argmax(axis=1)] = np.inf
-    ranks = rows, best_of_palms(order, owners, plan.top)
-    by_palm = np.zeros((len(owners), len(names)), np.int64)
-    np.add.at(by_palm, (rows, owners), votes)
-    listed = owners[ranks]
-    ranking = Ranking(
-        names[listed], found.scores[done][ranks], by_palm[rows, listed], best[done, -1]
-    )
+        decision = model.vote(probes[done], templates, palms, voters)
+    ranks, votes = _best_places(plan.top, found.scores[done], voters.scores, owners, decision)
+    ranking = Ranking(names[owners[ranks]], found.scores[done][ranks], votes, best[done, -1])
+    # Sifted batches differ in width, and no probe of theirs goes on.
     return Outcome(done, ranking, taken(found, np.s_[~done, : None if start else 0]))
+
+
+def _best_places(
+    top: int, scores: np.ndarray, deciding: np.ndarray, owners: np.ndarray, decision: Decision
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """The (probe, rank) index of each listed palm's best place, and that palm's votes."""
+    rows, order = np.arange(len(owners))[:, None], scores.copy()
+    won = owners == owners[rows, decision.winners[:, None]]
+    order[rows, np.where(won, deciding, -np.inf).argmax(axis=1, keepdims=True)] = np.inf
+    ranks = rows, best_of_palms(order, owners, top)
+    by_palm = np.zeros((len(owners), owners.max(initial=0) + 1), np.int64)
+    np.add.at(by_palm, (rows, owners), decision.votes)
+    return ranks, by_palm[rows, owners[ranks]]
