@@ -118,9 +118,14 @@ class PlainStages(Stages):
             np.where(samples >= 0, pairs, -1), return_index=True, return_inverse=True
         )
         counted = (first[inverse] % samples.shape[1]).reshape(samples.shape)
-        tiles = self._tiles(np.vstack([gallery, probes]))
-        subspaces = self.matcher.ensemble.subspaces
-        nearest = nearest_listed(tiles, len(gallery), samples, subspaces, self._directions)
+        listed = np.unique(samples[samples >= 0])
+        nearest = nearest_listed(
+            self._tiles(np.vstack([gallery[listed], probes])),
+            len(listed),
+            np.where(samples >= 0, listed.searchsorted(samples), -1),
+            self.matcher.ensemble.subspaces,
+            self._directions,
+        )
         ballots = counted[np.arange(len(probes)), nearest]
         return majority(ballots[..., None], samples.shape[1])
 
