@@ -24,7 +24,7 @@ MOST_PANELS = 24
 ACCURACY = "Rank-1 accuracy (%)"
 
 # In inches. Matplotlib could find the margins, but takes longer over that than over drawing.
-PANEL = (3.5, 2.3)
+PANEL = (3.3, 2.3)
 _LEFT, _RIGHT, _TOP, _BOTTOM = 0.75, 0.2, 0.32, 0.5
 _LINE = 0.22  # of text above or below all panels
 _LEAST_WIDTH = 4.2  # for such a line
