@@ -30,8 +30,9 @@ def folder_for(name: str, *causes: Any) -> Path | None:
             if _is_private(root):
                 folder = root / f"{name}-{digest}"
                 folder.mkdir(exist_ok=True)
-                os.utime(folder)  # in use, for `prune`
-                return folder
+                os.utime(folder)  # in use, for `_prune`
+                if os.access(folder, os.W_OK):
+                    return folder
     return None
 
 
@@ -44,13 +45,27 @@ def edition(module: str) -> str:
     return hashlib.sha256(b"".join(sorted(_read(file)[0] for file in files))).hexdigest()
 
 
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """One process at a time, where the file system has locks."""
+    _prune(folder.parent)
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # in case they were cleared meanwhile
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @functools.cache
-def prune(root: Path) -> None:
+def _prune(root: Path) -> None:
     """Once in a process, remove the code that was used longest ago, down to `MOST_BYTES`."""
     with contextlib.suppress(OSError):  # another process is at it
         total = 0
         for folder in sorted(root.glob("rsmdask.*"), key=os.path.getmtime, reverse=True):
-            total += sum(file.stat().st_size for file in folder.iterdir())
+            total += sum(file.stat().st_size for file in [folder, *folder.iterdir()])
             if total > MOST_BYTES:
                 shutil.rmtree(folder)
 
@@ -82,4 +97,5 @@ def _read(file: Path) -> tuple[bytes, set[Path]]:
         path = _SOURCES.joinpath(*package.decode().split("."))
         modules = [path, *(path / name for name in re.findall(r"\w+", names.decode()))]
         imported |= {module.with_suffix(".py") for module in modules}
+        imported |= {module / "__init__.py" for module in modules}
     return hashlib.sha256(source).digest(), set(filter(Path.is_file, imported))

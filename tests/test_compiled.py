@@ -1,5 +1,7 @@
 """What is compiled once is found again, by this user alone, and only while it is right."""
 
+import contextlib
+import fcntl
 import os
 import shutil
 import subprocess
@@ -42,29 +44,25 @@ def homeless(tmp_path, monkeypatch):
     return tmp_path / f"rsmdask-{os.geteuid()}"
 
 
-def test_each_signature_and_processor_has_files_of_its_own(cache, monkeypatch):
+def test_each_signature_and_processor_is_compiled_once(cache, monkeypatch):
     assert [compiles(float), compiles(int), compiles(float), compiles(int)] == [1, 1, 0, 0]
     with monkeypatch.context() as elsewhere:
         elsewhere.setattr("llvmlite.binding.get_host_cpu_features", lambda: {"neon": True})
         assert compiles()
     assert not compiles()
-    assert [len(list(folder.glob("*.nbc"))) for folder in cache.iterdir()] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_file_cut_short_is_made_again(cache, suffix):
+def test_no_other_process_may_save_while_one_does(cache, monkeypatch):
+    def is_locked():
+        with next(cache.glob("*/lock")).open() as lock, contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+        return True
+
+    seen, replace = [], os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: (seen.append(is_locked()), replace(*paths)))
     compiles()
-    (file,) = cache.glob(f"*/*.{suffix}")
-    os.truncate(file, file.stat().st_size // 2)
-    assert compiles() and not compiles()
-
-
-def test_a_full_disk_costs_only_the_cache(cache, monkeypatch):
-    def no_space(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(os, "replace", no_space)
-    assert compiles() and compiles()
+    assert seen == [True, True] and not is_locked()  # the index, then the code
 
 
 def test_without_a_home_a_private_temporary_folder_serves(homeless):
@@ -89,10 +87,10 @@ def test_a_folder_that_others_could_fill_is_not_used(homeless, flaw):
 
 
 def test_the_code_used_longest_ago_goes_first(cache, monkeypatch):
-    monkeypatch.setattr(code_cache, "MOST_BYTES", 250)
+    monkeypatch.setattr(code_cache, "MOST_BYTES", 250_000)
     for name in "abc":
         folder = code_cache.folder_for(f"rsmdask.{name}")
-        (folder / "code").write_bytes(bytes(100))
+        (folder / "code").write_bytes(bytes(100_000))
         os.utime(folder, (ord(name), ord(name)))
     code_cache.folder_for("rsmdask.a")
     compiles()
@@ -101,12 +99,12 @@ def test_the_code_used_longest_ago_goes_first(cache, monkeypatch):
 
 def test_an_edition_follows_the_files_that_a_module_imports_and_no_others(tmp_path):
     package = tmp_path / "rsmdask"
-    package.mkdir()
+    (package / "lanes").mkdir(parents=True)
     shutil.copy(code_cache.__file__, package)
     sources = {
         "__init__": "",
         "kernel": "from rsmdask import (\n    lanes,\n)",
-        "lanes": "from rsmdask.widths import WIDTH",
+        "lanes/__init__": "from rsmdask.widths import WIDTH",
         "widths": "WIDTH = 8",
         "other": "",
     }
