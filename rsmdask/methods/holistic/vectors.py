@@ -8,6 +8,7 @@ from rsmdask.errors import InputError
 from rsmdask.methods.contract import Draw, Matcher
 from rsmdask.methods.holistic.matrices import discriminants, principal_axes
 from rsmdask.methods.holistic.projection import Holistic, Projection
+from rsmdask.methods.rsm.scatter import Moments, principal_basis
 
 LARGEST_PROBLEM = 4096  # the side of the covariance or Gram matrix, whichever is smaller
 
@@ -44,6 +45,9 @@ def _principal_components(images: np.ndarray, count: int) -> np.ndarray:
         )
     if len(flat) >= flat.shape[1]:
         return principal_axes(flat[:, None, :])[:, :count]
-    # With fewer samples than pixels, the samples' span holds every component.
-    span = np.linalg.qr(flat.T.astype(np.float64))[0]
-    return span @ principal_axes((flat @ span)[:, None, :])[:, :count]
+    # With fewer samples than pixels, each component is a mix of the samples, found from their Gram.
+    mean = flat.mean(axis=0, dtype=np.float64)
+    centred = flat - mean
+    mixes = principal_basis(Moments(len(flat), mean, centred @ centred.T)).vectors
+    vectors = centred.T @ mixes[:, :count]
+    return vectors / np.linalg.norm(vectors, axis=0)
