@@ -1,7 +1,7 @@
 """The data sets that every feature is timed on. Each is made when it is first needed."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -65,6 +65,7 @@ class Input:
     name: str
     _home: Path
     _source: Recipe | Path
+    _train: int | None = None
 
     @classmethod
     def generated(cls, name: str, keep: Path) -> "Input":
@@ -117,7 +118,10 @@ class Input:
     def train(self) -> int:
         """The paper's 2, or a sixth of the samples where palms have many."""
         samples = np.bincount(self.palms).min()
-        return int(samples // 6 if samples > 100 else 2)
+        return self._train or int(samples // 6 if samples > 100 else 2)
+
+    def with_train(self, train: int) -> "Input":
+        return replace(self, _train=train)
 
     @cached_property
     def split(self) -> Split:

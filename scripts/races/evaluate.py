@@ -1,0 +1,209 @@
+"""`evaluate`: each method, the figures that it adds to a method's scores, repeats and tuning.
+
+rsmdask's side is the whole call, from the store to every figure. A peer is charged for reading,
+preparing, fitting and the rank-1 search, and for no figure. It is timed on a part of the probes
+or subspaces, and is taken to scale perfectly over the cores.
+"""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from method_peers import peer_of
+from peers import faiss_nearest, peer_columns, peer_features
+from sklearn.metrics import roc_curve
+from threadpoolctl import threadpool_limits
+
+import rsmdask
+from races.harness import Feature, Race, Timed, command, cores
+from races.inputs import Input
+from rsmdask.labels import place_in_palm
+from rsmdask.methods.contract import Draw, best_per_palm
+from rsmdask.methods.registry import BUILT_IN, make_methods
+from rsmdask.methods.rsm import model
+from rsmdask.methods.rsm.method import SubspaceMethod
+
+KINDS = ["rsm", "lbp", "pca", "lrc", "compcode"]  # one of each, for the inputs beside the usual
+PAPER = ["rsm", *(name for name, at in BUILT_IN.items() if at.startswith(("holistic", "codes")))]
+ALONE = "floor: the method alone"
+SAMPLED_SUBSPACES = 2
+SAMPLED_PAIRS = 250_000  # of probes and gallery samples, for that floor and scikit-learn's ROC
+
+
+class Prepared(NamedTuple):
+    gallery: np.ndarray
+    palms: np.ndarray
+    probes: np.ndarray
+    seconds: float  # of reading and preparing them
+
+
+@dataclass
+class Work:
+    """One method on an input's split."""
+
+    given: Input
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def method(self) -> Any:
+        method, split = make_methods([self.name], self.options)[self.name], self.given.split
+        firsts = split.gallery[place_in_palm(split.palms) == 0][: method.adapts_to]
+        return method.adapt(self.given.images[firsts], 0) if len(firsts) else method
+
+    @cached_property
+    def dataset(self) -> xr.Dataset:
+        whole, split = self.given.dataset.isel(band=0), self.given.split
+        samples = np.union1d(split.gallery, split.probes)
+        return whole if len(samples) == whole.sizes["sample"] else whole.isel(sample=samples)
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        split = self.given.split
+        self.method.prepare(self.dataset.image[:1].values)  # loads what both steps need
+        images, reading = timed(self.dataset.image.data.compute, scheduler="sync")
+        prepared, preparing = timed(self.method.prepare, images)
+        is_enrolled = np.isin(np.union1d(split.gallery, split.probes), split.gallery)
+        gallery, probes = prepared[is_enrolled], prepared[~is_enrolled]
+        return Prepared(gallery, split.palms, probes, reading + preparing)
+
+    def evaluate(self, **keywords: Any) -> xr.Dataset:
+        usual = {"train": self.given.train, "repeats": 1}
+        return rsmdask.evaluate(self.dataset, self.name, **usual | self.options | keywords)
+
+    def race(self, row: str, ours: Callable[[], Any], others: dict[str, Any]) -> Race:
+        few = (self.given.palms < 8) & (place_in_palm(self.given.palms) < 4)
+        some = self.given.dataset.isel(sample=np.flatnonzero(few))
+        warm_up = partial(rsmdask.evaluate, some, self.name, repeats=1)
+        return Race(f"Python: {row}", ours, others, warm_up=warm_up)
+
+    def against_its_peer(self) -> Race:
+        row = f"{self.name}, train={self.given.train}"
+        if self.name == "rsm-robust":  # no library has its search
+            return self.race(row, self.evaluate, {ALONE: self.alone})
+        if isinstance(self.method, SubspaceMethod):
+            return self.race(row, self.evaluate, {"FAISS": self.on_faiss})
+        return self.race(row, self.predicted, {peer_of(self.method).name: self.on_peer})
+
+    def predicted(self) -> np.ndarray:
+        """For the probes that the peer is timed on."""
+        table = self.evaluate().isel(method=0, band=0, train=0, repeat=0)
+        return table.predicted.values[table.is_probe.values][self._some(peer_of(self.method).pairs)]
+
+    def on_peer(self) -> Timed:
+        (gallery, palms, probes, seconds), peer = self.prepared, peer_of(self.method)
+        predict, fitting = timed(peer.fit, self.method, gallery, palms)
+        found, searching = timed(predict, probes[self._some(peer.pairs)])
+        names = self.given.dataset.palm.values[np.unique(self.given.palms, return_index=True)[1]]
+        return estimate(seconds + fitting + searching * len(probes) / len(found), names[found])
+
+    def on_faiss(self, repeats: int = 1) -> Timed:
+        """It is not charged for training or voting."""
+        (gallery, palms, probes, seconds), method = self.prepared, self.method
+        few = model.fit(gallery, palms, method.N, method.m, SAMPLED_SUBSPACES, 0)
+        sides, projecting = timed(lambda: [peer_columns(few, side) for side in (gallery, probes)])
+
+        def search(*subspace: np.ndarray) -> np.ndarray:
+            return faiss_nearest(*(peer_features(columns, *subspace) for columns in sides))
+
+        sample = zip(few.subspaces, few.directions, strict=True)
+        each = min(timed(search, *subspace)[1] for subspace in sample)
+        return estimate(seconds + projecting + repeats * method.L * each)
+
+    def alone(self) -> Timed:
+        """The method's own steps."""
+        gallery, palms, probes, seconds = self.prepared
+        matcher, fitting = timed(self.method.fit, gallery, palms, Draw())
+        enrolled, enrolling = timed(matcher.encode, gallery)
+        some, encoding = timed(matcher.encode, probes[self._some(SAMPLED_PAIRS)])
+        scoring = timed(matcher.score, some, enrolled)[1]
+        searching = encoding + scoring + timed(matcher.decide, some, enrolled, palms)[1]
+        return estimate(seconds + fitting + enrolling + searching * len(probes) / len(some))
+
+    def on_roc_curve(self) -> Timed:
+        """The two DET curves alone, from ready scores."""
+        (gallery, palms, probes, _), some = self.prepared, self._some(SAMPLED_PAIRS)
+        matcher, truth = self.method.fit(gallery, palms, Draw()), self.given.split.truth[some, None]
+        pairs = matcher.score(matcher.encode(probes[some]), matcher.encode(gallery))
+        curves = ((truth == palms, pairs), (truth == np.unique(palms), best_per_palm(pairs, palms)))
+        seconds = sum(timed(roc_curve, own.ravel(), scores.ravel())[1] for own, scores in curves)
+        return estimate(seconds * len(probes) / len(pairs))
+
+    def _some(self, pairs: int) -> slice:
+        """Of the probes, evenly, to make about this many pairs with the gallery."""
+        split = self.given.split
+        return slice(None, None, max(1, len(split.probes) // max(4, pairs // len(split.gallery))))
+
+
+def timed(function: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, float]:
+    """Its result, and its processor time on one thread."""
+    with threadpool_limits(1):
+        started = time.thread_time()
+        return function(*args, **keywords), time.thread_time() - started
+
+
+def estimate(core_seconds: float, answers: np.ndarray | None = None) -> Timed:
+    return Timed(core_seconds / cores(), answers, is_estimate=True)
+
+
+def methods(given: Input, _: Path) -> Iterator[Race]:
+    """One repeat of `evaluate`: all methods on the usual input or yours, else one of each kind."""
+    for name in BUILT_IN if given.name == "usual" or not given.is_generated else KINDS:
+        yield Work(given, name).against_its_peer()
+    if given.train > 2:  # and many probes of a tiny gallery
+        yield from (Work(given.with_train(2), name).against_its_peer() for name in KINDS)
+
+
+def figures(given: Input, _: Path) -> Iterator[Race]:
+    """What `evaluate` adds to a method that is nearly free: hashes, ranks, curves, intervals."""
+    work = Work(given, "2dlda", {"components": 1})
+    others = {ALONE: work.alone, "scikit-learn's ROC": work.on_roc_curve}
+    yield work.race("2dlda of one component", work.evaluate, others)
+
+
+def repeats(given: Input, _: Path) -> Iterator[Race]:
+    """`evaluate` with ten repeats, and with tuning. On noise, tuning has to run its whole grid."""
+    rsm, robust = Work(given, "rsm"), Work(given, "rsm-robust")
+    if given.name != "noise":
+        for work, others in (
+            (rsm, {"FAISS": partial(rsm.on_faiss, 10)}),
+            (robust, {f"{ALONE}, once": robust.alone}),
+        ):
+            yield work.race(f"{work.name}, 10 repeats", partial(work.evaluate, repeats=10), others)
+    yield rsm.race("rsm, tuned", partial(rsm.evaluate, tune=True), {"FAISS, untuned": rsm.on_faiss})
+
+
+def commands(given: Input, folder: Path) -> Iterator[Race]:
+    """`rsmdask evaluate`, which stores its work: RSM tuned and repeated, and the paper's table."""
+    out, rsm = folder / "table.zarr", Work(given, "rsm")
+    run = partial(command, "evaluate", given.store, out, "--train", given.train)
+    afresh = partial(shutil.rmtree, out, ignore_errors=True)
+    tuned = partial(run, "--tune", "--repeats", 3)
+    table = partial(run, "--method", ",".join(PAPER), "--repeats", 1)
+    yield Race(
+        "command: rsm, tuned, 3 repeats",
+        tuned,
+        {"FAISS, untuned": partial(rsm.on_faiss, 3)},
+        afresh,
+    )
+    yield Race("command: 17 methods", table, {"FAISS, for rsm alone": rsm.on_faiss}, afresh)
+    yield Race(
+        "command: 17 methods, all stored",
+        table,
+        {"floor: rsmdask info": partial(command, "info", out)},
+        warm_up=lambda: out.exists() or table(),
+    )
+
+
+FEATURES = [
+    Feature("methods", methods),
+    Feature("figures", figures, inputs=["small", "usual", "large", "few-palms"]),
+    Feature("repeats", repeats, inputs=["usual", "noise"]),
+    Feature("evaluate", commands, inputs=["small", "usual"]),
+]
