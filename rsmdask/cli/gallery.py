@@ -35,7 +35,12 @@ app = typer.Typer(
 def create(
     gallery: _Gallery,
     data: _Data,
-    method: Annotated[str, typer.Option(help="rsm-robust or rsm.")] = "rsm-robust",
+    method: Annotated[
+        str,
+        typer.Option(
+            help="Any built-in method that scores pairs. Only the RSM family has a shortlist."
+        ),
+    ] = "rsm-robust",
     band: Annotated[str | None, typer.Option(help="Which band, if there are several.")] = None,
     N: _N = None,
     m: _M = None,
@@ -194,14 +199,16 @@ def verify(
 def print_gallery(description: dict[str, Any]) -> None:
     """Print what `Gallery.describe` gives."""
     options, training = description["options"], description["training"]
-    sizes = ", ".join(f"{name}={options[name]}" for name in ("N", "m", "L", "size"))
+    sizes = ", ".join(
+        f"{name}={options[name]}" for name in ("N", "m", "L", "size") if options.get(name)
+    )
     images = "{rows}x{cols}, band {band}".format(**description)
     stored = f"{description['bytes'] / 1e6:,.1f} MB in {plural(description['segments'], 'segment')}"
     fitted_on = f"{plural(training['samples'], 'sample')} of {plural(training['palms'], 'palm')}"
     rows = {
         "Palms": f"{description['palms']:,}",
         "Samples": f"{description['samples']:,}",
-        "Method": f"{description['method']} ({sizes})",
+        "Method": f"{description['method']} ({sizes})".removesuffix(" ()"),
         "Fitted on": fitted_on,
         "Images": images + (", cut from whole hands" if description["roi"] else ""),
         "Threshold": "{threshold:.3f}, for an FPIR of {fpir:.0%}".format(**description),

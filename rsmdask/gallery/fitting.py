@@ -12,10 +12,12 @@ from rsmdask.errors import InputError
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
-from rsmdask.gallery.sources import from_dataset
+from rsmdask.gallery.sources import Source, from_dataset
 from rsmdask.gallery.thresholds import Tail, calibrated, far_out
+from rsmdask.imaging.pixels import checked_images
 from rsmdask.labels import place_in_palm, renumbered
-from rsmdask.methods.contract import Draw
+from rsmdask.methods.contract import Draw, Method
+from rsmdask.methods.registry import make_methods
 from rsmdask.methods.robust.shortlist import Quota, select, tile
 from rsmdask.methods.twostage.contract import Stages, stages_of
 from rsmdask.records import joined
@@ -46,6 +48,30 @@ class _Strangers(NamedTuple):
 
     scores: np.ndarray
     pairs: int
+
+
+def adapted(
+    name: str,
+    options: dict[str, Any],
+    dataset: "xr.Dataset",
+    source: Source,
+    band: str | None,
+    seed: int,
+) -> Method:
+    """The method, with whatever it learns from the first palms' images to prepare them."""
+    stages_of(name)
+    method, usable = make_methods([name], options)[name], np.flatnonzero(source.failures == "")
+    if not method.adapts_to:
+        return method
+    assert source.palms is not None
+    firsts = usable[place_in_palm(source.palms[usable]) == 0][: method.adapts_to]
+    images = dataset.image.isel(sample=firsts)
+    images = images.sel(band=band) if images.sizes.get("band", 1) > 1 else images
+    images = images.transpose(..., "row", "col").values.reshape(
+        len(firsts), -1, images.sizes["col"]
+    )
+    with one_blas_thread():
+        return method.adapt(checked_images(images, firsts), whole_number("seed", seed, least=0))
 
 
 def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manifest]:
@@ -80,7 +106,10 @@ def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manif
     scores, pairs = zip(*strangers, strict=True)
     count, real = int(palms.max()) + 1, Tail(*stages_of(intake.method).real_strangers)
     tail = calibrated(Tail.fit(np.concatenate(scores), sum(pairs)), real, count)
-    limits = likeness.learn_limits(intake.decode(templates), failures[usable])
+    pictures = intake.pictures()
+    if pictures is not intake:
+        templates = joined(source.encode(pictures, samples)).templates
+    limits = likeness.learn_limits(pictures.decode(templates), failures[usable])
     manifest = {
         "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
         "strangers": tail._asdict(),
@@ -130,8 +159,8 @@ def _spread(palms: np.ndarray, most: int) -> np.ndarray:
 
 def _model(intake: Intake, templates: np.ndarray, palms: np.ndarray, seed: int) -> Stages:
     prepared = intake.decode(templates)
-    matcher = intake.make_method().fit(prepared, renumbered(palms), Draw(seed))
-    return stages_of(intake.method).of(matcher, prepared)
+    matcher = intake.make_method().fit(prepared, palms := renumbered(palms), Draw(seed))
+    return stages_of(intake.method).of(matcher, prepared, palms)
 
 
 def _model_arrays(*training: Any) -> Arrays:
@@ -155,12 +184,15 @@ def _strangers(
 def _non_mated(model: Stages, templates: np.ndarray, palms: np.ndarray, same: float) -> _Strangers:
     """Search for each template among the others. A score above ``same`` shows one palm."""
     palms = renumbered(palms)
-    tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
-    scores = np.full((len(palms), len(palms)), -np.inf, np.float32)
-    for tier in range(len(model.quotas)):
-        listed = select(model.queries(templates, tier), tiles, palms, _QUOTA)
-        found = model.compare(templates, templates, listed.samples, (tier, listed.poses))
-        np.maximum.at(scores, (probes, found.samples), found.scores)
+    if model.shortlists:
+        tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
+        scores = np.full((len(palms), len(palms)), -np.inf, np.float32)
+        for tier in range(len(model.quotas)):
+            listed = select(model.queries(templates, tier), tiles, palms, _QUOTA)
+            found = model.compare(templates, templates, listed.samples, (tier, listed.poses))
+            np.maximum.at(scores, (probes, found.samples), found.scores)
+    else:
+        scores = model.score(templates, templates)
 
     mated = np.eye(palms.max() + 1, dtype=bool)
     scores[mated[palms][:, palms]] = -np.inf

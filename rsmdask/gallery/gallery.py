@@ -13,7 +13,7 @@ from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
 from rsmdask.gallery.enrolment import Enrolment, report
-from rsmdask.gallery.fitting import check_newcomers, fit
+from rsmdask.gallery.fitting import adapted, check_newcomers, fit
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source, band_names, from_dataset, source_of
@@ -59,7 +59,7 @@ class Gallery:
     ) -> "Gallery":
         """Learn the model from a data set, calibrate the thresholds, and enrol the data set.
 
-        ``method`` is "rsm-robust" or "rsm", and ``options`` are its own: N, m, L and size.
+        ``method`` is a built-in one's name, and ``options`` are its own, such as N, m, L and size.
         """
         return create(path, dataset, method, band, seed, options)[0]
 
@@ -236,7 +236,8 @@ def create(
     source = from_dataset(dataset, band or bands[0])
     blank = np.zeros((1, dataset.sizes["row"], dataset.sizes["col"]), dataset["image"].dtype)
     roi_size = int(dataset.attrs["roi_size"]) if "roi_size" in dataset.attrs else None
-    intake = Intake.of(method, options, band or bands[0], checked_images(blank), roi_size)
+    blank, chosen = checked_images(blank), adapted(method, options, dataset, source, band, seed)
+    intake = Intake.of(method, chosen, band or bands[0], blank, roi_size)
     arrays, manifest = fit(intake, dataset, seed)
     numbered = not isinstance(dataset["palm"].values[0], str | bytes)
     with gallery.store.creating() as writer:

@@ -15,12 +15,14 @@ from rsmdask.gallery import likeness
 from rsmdask.imaging.pixels import checked_images
 from rsmdask.methods.contract import Method
 from rsmdask.methods.registry import make_methods
+from rsmdask.methods.rsm.method import RSM
 from rsmdask.methods.twostage.contract import stages_of
 
 if TYPE_CHECKING:
     from rsmdask.data.catalog import Sample
 
 _DEPTHS = {"uint8", "uint16"}
+_PICTURED = {"rsm", "rsm-robust"}  # their prepared images are small pictures of the palm
 
 
 class Encoded(NamedTuple):
@@ -46,17 +48,21 @@ class Intake:
 
     @classmethod
     def of(
-        cls, name: str, options: dict[str, Any], band: str, blank: np.ndarray, roi_size: int | None
+        cls, name: str, method: Any, band: str, blank: np.ndarray, roi_size: int | None
     ) -> "Intake":
         """``blank`` is (1, row, col), in the data set's size and type."""
-        stages_of(name)
-        method: Any = make_methods([name], options)[name]
         settled = {k: np.array(v).tolist() for k, v in dataclasses.asdict(method).items()}
         shape, prepared = blank.shape[1:], method.prepared_shape(blank)
         return cls(name, method.version, settled, band, shape, blank.dtype.name, roi_size, prepared)
 
     def make_method(self) -> Method:
         return make_methods([self.method], self.options)[self.method]
+
+    def pictures(self) -> "Intake":
+        """One whose prepared images `likeness` can judge. Histograms or codes show no palm."""
+        if self.method in _PICTURED:
+            return self
+        return self.of("rsm", RSM(), self.band, np.zeros((1, *self.shape), self.dtype), None)
 
     def decode(self, templates: np.ndarray) -> np.ndarray:
         return stages_of(self.method).decode(templates, tuple(self.prepared_shape))
@@ -87,7 +93,8 @@ class Intake:
         return self._encode_each(cut)
 
     def _can_prepare(self, images: np.ndarray) -> bool:
-        return self.make_method().prepared_shape(images) == tuple(self.prepared_shape)
+        shape = self.make_method().prepared_shape(images)
+        return self.method in _PICTURED and shape == tuple(self.prepared_shape)
 
     def _depth(self, images: np.ndarray) -> np.dtype:
         """8 and 16 bits are scaled to the gallery's. Any other pixels stay as they are."""
@@ -119,6 +126,7 @@ class Intake:
 
     def _encode(self, images: np.ndarray, failures: np.ndarray) -> Encoded:
         prepared = self.make_method().prepare(images)
-        judged = likeness.judge(images, prepared, self.limits)
+        pictures = prepared if self.method in _PICTURED else RSM().prepare(images)
+        judged = likeness.judge(images, pictures, self.limits)
         templates = stages_of(self.method).encode(prepared)
         return Encoded(templates, np.where(failures == "", judged, failures))

@@ -1,6 +1,7 @@
 """A search as Dask graphs: each segment is scanned where it is kept, and the shortlists meet."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ _Run = list[tuple[Segment, int]]  # each with the number of its first sample
 
 def search(plan: Plan, probes: np.ndarray) -> Ranking:
     """Rank the palms of a gallery that has some, for (probe, byte) templates."""
+    plan = plan if plan.gallery.model.shortlists else replace(plan, exhaustive=True)
     search_tier: Callable[..., Outcome] = _search_here
     if plan.exhaustive or len(probes) > _FEW_PROBES or len(probes) * plan.gallery.size > _FEW_PAIRS:
         from rsmdask.runtime.execution import Job

@@ -11,7 +11,12 @@ from rsmdask.errors import InputError
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.registry import BUILT_IN, make_methods
 
-NAMES = [name for name, path in BUILT_IN.items() if path.startswith(("holistic.", "codes."))]
+PAPER_NIR = {  # rank-1 % at train=2, table 6
+    "pca": 88.48, "2dpca": 88.70, "lda": 97.60, "2dlda": 96.38, "2dlpp": 92.02, "lrc": 95.46,
+    "src": 93.98, "compcode": 98.54, "ordinal": 97.96, "fusioncode": 97.28, "palmcode": 95.88,
+    "bocv": 96.56, "ebocv": 96.30, "rloc": 96.50, "hoc": 98.54, "doc": 98.94,
+}  # fmt: skip
+NAMES = list(PAPER_NIR)
 LEARNERS = ["pca", "2dpca", "lda", "2dlda", "2dlpp"]
 
 
@@ -102,13 +107,6 @@ def test_one_palm_is_scored_or_refused(name):
             scores_of(name, captures(1))
     else:
         assert scores_of(name, captures(1)).shape == (1, 1)
-
-
-PAPER_NIR = {  # rank-1 % at train=2, table 6
-    "pca": 88.48, "2dpca": 88.70, "lda": 97.60, "2dlda": 96.38, "2dlpp": 92.02, "lrc": 95.46,
-    "src": 93.98, "compcode": 98.54, "ordinal": 97.96, "fusioncode": 97.28, "palmcode": 95.88,
-    "bocv": 96.56, "ebocv": 96.30, "rloc": 96.50, "hoc": 98.54, "doc": 98.94,
-}  # fmt: skip
 
 
 @pytest.mark.parametrize("family", ["holistic", "codes"])

@@ -9,10 +9,10 @@ import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
+from rsmdask.methods.registry import BUILT_IN, make_methods
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota
-
-_BY_METHOD = {"rsm-robust": "robust:RobustStages", "rsm": "plain:PlainStages"}
+from rsmdask.methods.rsm.method import SubspaceMethod
 
 
 class Stages(ABC):
@@ -23,6 +23,9 @@ class Stages(ABC):
 
     quotas: tuple[Quota, ...]
     """Of each tier's shortlist. A probe goes on to the next tier until it has a clear leader."""
+
+    shortlists: ClassVar[bool] = True
+    """If not, every search is exhaustive."""
 
     clear_lead: ClassVar[float] = 0
 
@@ -40,8 +43,8 @@ class Stages(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, matcher: Matcher, prepared: np.ndarray) -> Self:
-        """From a matcher and the images that it was fitted on."""
+    def of(cls, matcher: Matcher, prepared: np.ndarray, palms: np.ndarray) -> Self:
+        """From a matcher and the samples that it was fitted on."""
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
@@ -90,6 +93,9 @@ class Stages(ABC):
 
 
 def stages_of(method: str) -> type[Stages]:
-    if not isinstance(method, str) or method not in _BY_METHOD:
-        raise InputError(f"A gallery's method is {' or '.join(_BY_METHOD)}, not {method!r}.")
-    return pkgutil.resolve_name(f"{__package__}.{_BY_METHOD[method]}")
+    if not isinstance(method, str) or method not in BUILT_IN:
+        raise InputError(f"A gallery's method is one of {', '.join(BUILT_IN)}, not {method!r}.")
+    is_rsm = isinstance(make_methods([method], {})[method], SubspaceMethod)
+    path = "plain:PlainStages" if is_rsm else "whole:WholeStages"
+    path = "robust:RobustStages" if method == "rsm-robust" else path
+    return pkgutil.resolve_name(f"{__package__}.{path}")

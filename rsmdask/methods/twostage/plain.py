@@ -53,7 +53,7 @@ class PlainStages(Stages):
         return pixels.reshape(-1, *shape)
 
     @classmethod
-    def of(cls, matcher: Matcher, prepared: np.ndarray) -> Self:
+    def of(cls, matcher: Matcher, prepared: np.ndarray, palms: np.ndarray) -> Self:
         assert isinstance(matcher, SubspaceMatcher)
         return cls(matcher, _principal(matcher.embed(prepared), len(matcher.column_maps)))
 

@@ -32,7 +32,7 @@ class RobustStages(Stages):
         return templates.unpack(packed, shape[0])
 
     @classmethod
-    def of(cls, matcher: Matcher, prepared: np.ndarray) -> Self:
+    def of(cls, matcher: Matcher, prepared: np.ndarray, palms: np.ndarray) -> Self:
         assert isinstance(matcher, RobustMatcher)
         return cls(matcher)
 
