@@ -16,8 +16,8 @@ import numpy as np
 
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import parts, stores
+from rsmdask.storage.disk import FOLDER_MODE, explained, private_opener, sync_folder, write_new
 from rsmdask.storage.location import Location, PathLike, is_private, private_name
-from rsmdask.storage.private import FOLDER_MODE, explained, private_opener, sync_folder, write_new
 
 Manifest = dict[str, Any]
 """JSON values. "model" names a part, and "segments" lists each other part's name and samples."""

@@ -12,7 +12,7 @@ from typing import Any
 import fsspec
 
 from rsmdask.errors import InputError, RsmdaskError
-from rsmdask.storage.private import write_new
+from rsmdask.storage.disk import write_new
 
 PathLike = str | os.PathLike[str]
 

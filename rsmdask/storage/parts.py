@@ -16,8 +16,8 @@ from typing import BinaryIO
 import numpy as np
 
 from rsmdask.storage import stores
+from rsmdask.storage.disk import FOLDER_MODE, explained, sync_folder, write_new
 from rsmdask.storage.location import Location
-from rsmdask.storage.private import FOLDER_MODE, explained, sync_folder, write_new
 
 NAME = re.compile(r"(model|segment)-[0-9a-f]{32}")
 

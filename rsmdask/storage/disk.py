@@ -1,4 +1,4 @@
-"""Files that only their owner can read, and that are on the disk when a call returns."""
+"""Files that are on the disk when a call returns, and by default for their owner alone."""
 
 import contextlib
 import os
