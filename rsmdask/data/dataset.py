@@ -101,7 +101,7 @@ def checked_arrays(
             "Name the bands with bands=, or give grey (sample, row, col) images."
         )
     if images.dtype.kind not in "biu":
-        as_pixels(np.empty(0, images.dtype))
+        as_pixels(np.empty(0, images.dtype))  # a lazy array's type is checked at once
         images = images.map_blocks(_finite, meta=images) if is_lazy else _finite(images)
     labels = {
         "band": band_names(bands, images.shape[1]),

@@ -145,7 +145,7 @@ def read_dataset(path: PathLike) -> StoredDataset:
 
 @dataclass(frozen=True)
 class DatasetDraft:
-    """A data set being written. Tasks call ``images.write``, and the client keeps ``written``."""
+    """A data set being written. Tasks write ``images``, and the client records what they give."""
 
     target: Location
     images: ImageChunks

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from rsmdask.imaging.roi import NoRoiError, find_roi, looks_like_whole_hand
 from scripts import roi_accuracy as accuracy
@@ -35,6 +36,15 @@ def test_an_outer_gap_painted_shut_is_refused(real_data):
     hands = accuracy.read_images(real_data / accuracy.CONTACTLESS)
     assert np.isnan(accuracy.shut_gap_errors([hands[10], hands[11], hands[16]], (0.3,))).all()
     assert np.isnan(accuracy.shut_gap_errors(hands[::8], (0.4,))).all()
+
+
+def test_the_thumbs_valley_does_not_stand_in_for_another(real_data):
+    hands = accuracy.read_images(real_data / accuracy.PEGGED)
+    narrowed = np.asarray(Image.fromarray(hands[156]).resize((281, 288)))
+    assert abs(find_roi(narrowed).angle) < 12
+    for hand in hands[168], hands[174]:
+        with pytest.raises(NoRoiError):
+            find_roi(hand[57:])  # one outer valley is out of the frame
 
 
 @pytest.mark.parametrize("archive", [accuracy.READY, accuracy.TONGJI])

@@ -119,14 +119,15 @@ def _shut_gap_doubt(image: np.ndarray, a: Floor, b: Floor, pair: Pair) -> float:
     span = b.point - a.point
     pointed = [floor for floor in (a, b) if floor.width < 0.07 * abs(span)]
     excesses = [(seam_depth(image, floor, span) - 0.06) / 0.012 for floor in pointed]
-    if pair.long_fingers:  # with fingers cut off, a peg may hide the middle valley
-        # Two wide, sharp floors are true ones, even in a hand whose valleys are nearly in line.
-        is_plain = not pointed and max(a.blur, b.blur) < 0.055
-        if (middle := middle_valley(image, a, b, pair.polarity)) is None:
-            excesses.append(2.83 if is_plain else 3.9)  # alone, not enough to refuse a hand
-        else:
-            arch = (middle.imag + 0.08) / 0.018 if is_plain else (middle.imag + 0.11) / 0.0115
-            excesses += arch, (abs(middle.real) - 0.07) / 0.04
+    # Two wide, sharp floors are true ones, even in a hand whose valleys are nearly in line.
+    is_plain = not pointed and max(a.blur, b.blur) < (0.055 if pair.long_fingers else 0.1)
+    if is_plain and not pair.long_fingers:  # a sensor's peg often hides the middle valley
+        return 0
+    if (middle := middle_valley(image, a, b, pair.polarity)) is None:
+        excesses.append(2.83 if is_plain else 3.9)  # alone, not enough to refuse a hand
+    elif pair.long_fingers:  # or else that floor may be a peg's
+        arch = (middle.imag + 0.08) / 0.018 if is_plain else (middle.imag + 0.11) / 0.0115
+        excesses += arch, (abs(middle.real) - 0.07) / 0.04
     return _squared(excesses)
 
 
