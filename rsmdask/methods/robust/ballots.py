@@ -35,9 +35,8 @@ def majority(ballots: np.ndarray, places: int) -> Decision:
 
 @compiled
 def _count_all(tally: Tally, ballots: np.ndarray) -> None:
-    everyone = np.arange(ballots.shape[1])
     for index in range(len(ballots)):
-        count_ballots(tally, everyone, ballots[index], len(ballots) + 1)
+        count_ballots(tally, ballots[index], len(ballots) + 1)
 
 
 @compiled
@@ -109,7 +108,8 @@ def _sum_over_directions(
                     simd.store(sums, at, simd.multiply_add(own, other, simd.load(sums, at, LANES)))
     for kind in range(2):
         for place in range(FINALISTS):
-            running = simd.full(0, LANES)
+            before = np.float32(0)
             for group in range(len(directions)):
-                running = simd.running_sum(simd.load(sums, (kind, place, group), LANES), running)
+                running = simd.running_sum(simd.load(sums, (kind, place, group), LANES)) + before
                 simd.store(sums, (kind, place, group), running)
+                before = sums[kind, place, group, LANES - 1]

@@ -69,26 +69,6 @@ def store_transposed(_: Any, source: Any, out: Any) -> Any:
     return types.void(source, out), generate
 
 
-def _add_byte_dots(context: Any, builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Add to each word the dot product of its four bytes in ``unsigned`` and in ``signed``."""
-    if "+avx512vnni" in context.codegen().magic_tuple()[2]:
-        kind, name = ir.FunctionType(_WORDS, [_WORDS] * 3), "llvm.x86.avx512.vpdpbusd.512"
-        instruction = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(instruction, [sums, unsigned, signed])
-    # Written as two multiplications of 16-bit pairs, which every x86 has an instruction for.
-    halves, wide = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_WORD, 2 * LANES)
-    unsigned, signed = builder.bitcast(unsigned, halves), builder.bitcast(signed, halves)
-    eight = halves([8] * halves.count)
-    for shift in (eight, halves(None)):
-        a = builder.lshr(builder.shl(unsigned, shift), eight)
-        b = builder.ashr(builder.shl(signed, shift), eight)
-        products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
-        even, odd = (_WORDS(list(range(first, 2 * LANES, 2))) for first in (0, 1))
-        pairs = (builder.shuffle_vector(products, products, order) for order in (even, odd))
-        sums = builder.add(sums, builder.add(*pairs))
-    return sums
-
-
 @simd.intrinsic
 def byte_dots(_: Any, tile: Any, queries: Any, out: Any) -> Any:
     """Exact dot products of a (word, TILE) tile with (POSES_AT_ONCE, word) queries.
@@ -122,7 +102,7 @@ def byte_dots(_: Any, tile: Any, queries: Any, out: Any) -> Any:
                 word = builder.load(at(views[1].data, number(pose), words, loop.index))
                 query = simd.spread(builder, word, _WORDS)
                 for total, vector in zip(sums[pose * groups :], enrolled, strict=False):
-                    added = _add_byte_dots(context, builder, builder.load(total), vector, query)
+                    added = simd.emit_byte_dots(builder, builder.load(total), vector, query)
                     builder.store(added, total)
         for place, total in enumerate(sums):
             builder.store(builder.load(total), builder.gep(results, [_WORD(place)]), align=4)

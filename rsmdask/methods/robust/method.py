@@ -101,9 +101,8 @@ class RobustRSM(SubspaceMethod):
         finalists = finalists or matcher.search(probes, gallery, palms)
         owners = palms[finalists.samples].astype(np.int32)
         tally = Tally.empty(len(probes), len(m_values), FINALISTS)
-        everyone = tally.open_probes()
         for cast in matcher.ballots(probes, gallery, finalists, m_values):
-            count_ballots(tally, everyone, cast.astype(np.int32), len(ensemble.subspaces) + 1)
+            count_ballots(tally, cast.astype(np.int32), len(ensemble.subspaces) + 1)
             yield np.take_along_axis(owners, tally.leaders, axis=1)
 
     def _check_sizes(self, shape: tuple[int, ...]) -> None:

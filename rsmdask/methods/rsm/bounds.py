@@ -1,153 +1,114 @@
 """Lower bounds that rule out most of the gallery at a fraction of a distance's cost.
 
-2DPCA and 2DLDA leave the features nearly uncorrelated, so those of most variance are as good as
-principal directions, and need no rotation. The distance over these *terms* alone is a lower bound
-for the m that holds them, and for every larger m. It is computed as ``|g|^2 - 2 x.g`` in 16-bit
-integers, two to a lane, and looked at in a few *checks*, each of which serves a run of m values.
-
-Clipping the terms can only shorten a distance, and rounding lengthens it by at most one a term.
+A bound is ``|g|^2 / 2 - x.g`` over the terms, in the narrowest integers that the processor
+multiplies. Clipping the terms can only shorten a distance. Rounding them lengthens it by no more
+than the norms of the two samples' rounding errors.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rsmdask.compiled import compiled, inlined
-from rsmdask.methods.rsm.features import LANES
+from rsmdask.methods import simd
+from rsmdask.methods.rsm.features import TILE, Layout
+from rsmdask.methods.rsm.terms import FARTHEST, MOST_TERMS, NO_TERM, Plan
+from rsmdask.methods.simd import TERMS_PER_WORD
 
-TILE = 32  # gallery samples whose bounds share a word of marks
-FARTHEST = 2**31 - 1
-
-_NONE = -1  # fills half of a pair
-_FEWEST_TERMS = 4  # worth a check of their own
-_VARIANCE_SAMPLES = 96
-_DEVIATIONS = 4  # of the strongest term, that fit without clipping
-
-
-class Bounds(NamedTuple):
-    """The plan for one subspace. Each check has rows of paired terms, then a row of norms."""
-
-    pairs: np.ndarray  # (row, 2) places in a sample's flattened features
-    norm_rows: np.ndarray  # (check,)
-    check_of: np.ndarray  # (m,) the check that serves each m
-    scale: float  # from features to integers
-    largest: float  # integer, such that no sum overflows
-    tiles: np.ndarray  # (tile, row, sample): the gallery's side of the product
+_BITS = 32 // TERMS_PER_WORD
+_PROBE_ZERO = 128 if _BITS == 8 else 0  # a probe's bytes are unsigned
+_SAMPLES = 8 if simd.HAS_AVX512 else 2  # whose bounds for a tile of probes fit in the registers
+_MARGIN = 1.001  # for the float32 that errors and reaches are worked out in
 
 
-def most_rows(N: int, m_values: np.ndarray) -> int:
-    return N * m_values[-1] // 2 + 2 * len(m_values)
+class Packed(NamedTuple):
+    """The terms of some tiles. Norms and errors run over a check and all before it."""
 
+    words: np.ndarray  # (tile, row, sample)
+    norms: np.ndarray  # (tile, check, sample) halves of squared norms
+    errors: np.ndarray  # (check, sample) of rounding: the largest norm in any tile
 
-def plan(
-    features: np.ndarray, samples: int, m_values: np.ndarray, unexplained: float, buffer: np.ndarray
-) -> Bounds:
-    """Choose terms that leave out at most this share of the gallery's variance at each m.
-
-    ``features`` are padded to whole tiles. ``buffer`` has room for `most_rows` of each tile.
-    """
-    N, flat = features.shape[2], features.reshape(len(features), -1)
-    variance = _variance(flat[:samples])
-    strongest = np.argsort(-variance)
-    pairs = np.full((most_rows(N, m_values), 2), _NONE)
-    norm_rows, check_of = np.zeros((2, len(m_values)), np.intp)
-    rows = _choose_terms(variance, strongest, m_values, N, unexplained, pairs, norm_rows, check_of)
-
-    largest = float(min(16_000, math.isqrt(FARTHEST // (6 * rows))))
-    scale = largest / (_DEVIATIONS * math.sqrt(variance[strongest[0]]) + 1e-12)
-    tiles = buffer[: -(-samples // TILE) * rows * TILE].reshape(-1, rows, TILE)
-    bounds = Bounds(pairs, norm_rows[: check_of[-1] + 1], check_of, scale, largest, tiles)
-    _pack_gallery(bounds, flat, samples)
-    return bounds
-
-
-@compiled
-def _variance(features: np.ndarray) -> np.ndarray:
-    """Of each feature, from an even sample of the gallery. It steers speed, not answers."""
-    total = np.zeros(features.shape[1], np.float32)
-    samples = range(0, len(features), max(1, len(features) // _VARIANCE_SAMPLES))
-    share = np.float32(1 / len(samples))
-    for sample in samples:
-        for place in range(len(total)):
-            total[place] += share * features[sample, place] ** 2
-    return total
-
-
-@compiled
-def _choose_terms(
-    variance: np.ndarray,
-    strongest: np.ndarray,
-    m_values: np.ndarray,
-    N: int,
-    unexplained: float,
-    pairs: np.ndarray,
-    norm_rows: np.ndarray,
-    check_of: np.ndarray,
-) -> int:
-    direction = np.empty(len(variance), np.intp)
-    for place in range(len(variance)):
-        direction[place] = place // (N * LANES) * LANES + place % LANES
-    taken = np.zeros(len(variance), np.bool_)
-    rows, check, explained = 0, -1, 0.0
-    for stage, m in enumerate(m_values):
-        total = 0.0
-        for place in range(len(variance)):
-            total += variance[place] * (direction[place] < m)
-        wanted, terms = total * (1 - unexplained), 0
-        if check < 0 or explained < wanted:
-            for place in strongest:
-                if explained >= wanted and terms >= _FEWEST_TERMS and terms % 2 == 0:
-                    break
-                if direction[place] < m and not taken[place]:
-                    pairs[rows + terms // 2, terms % 2], taken[place] = place, True
-                    explained += variance[place]
-                    terms += 1
-            check += 1
-            norm_rows[check] = rows + (terms + 1) // 2
-            rows = norm_rows[check] + 1
-        check_of[stage] = check
-    return rows
-
-
-@inlined
-def _rounded(value: Any, largest: Any) -> np.int32:
-    return np.int32(np.rint(min(max(value, -largest), largest)))
+    @classmethod
+    def empty(cls, tiles: int, layout: Layout) -> "Packed":
+        checks = len(layout.m_values)
+        rows = min(len(layout.stage_of), MOST_TERMS) // TERMS_PER_WORD + checks
+        words, norms = (simd.aligned_zeros(tiles, n, TILE).view(np.int32) for n in (rows, checks))
+        return cls(words, norms, simd.aligned_zeros(checks, TILE))
 
 
 @compiled
 def pack(
-    bounds: Bounds, features: np.ndarray, checks: int, factor: int, packed: np.ndarray
+    by_slot: np.ndarray, plan: Plan, checks: int, packed: Packed, tile: int, is_gallery: bool
 ) -> None:
-    """Fill (row, sample) with ``factor`` times the terms, and their squared norm in each check."""
-    pairs, count = bounds.pairs, packed.shape[1]
-    scale, largest = np.float32(bounds.scale), np.float32(bounds.largest)
-    values = np.zeros((2, count), np.float32)
+    """Round a tile's features to its terms. Tile 0 starts the errors afresh.
+
+    The gallery's terms are negated, and its norms make up for the probes' zero.
+    """
+    terms, ends, _, scale, largest = plan
+    words, norms, errors = packed
+    sign, zero, excess = (-1, 0, _PROBE_ZERO) if is_gallery else (1, _PROBE_ZERO, 0)
+    error = nothing = simd.full(0, TILE)
+    norm = total = simd.as_words(nothing)
     row = 0
-    for norm_row in bounds.norm_rows[:checks]:
-        norms = packed[norm_row]
-        norms[:] = 0
-        while row < norm_row:
-            for half in range(2):
-                place = pairs[row, half]
-                for sample in range(count):
-                    values[half, sample] = (
-                        features[sample, np.uintp(place)] if place != _NONE else 0
-                    )
-            for sample in range(count):
-                low = _rounded(values[0, sample] * scale, largest)
-                high = _rounded(values[1, sample] * scale, largest)
-                packed[row, sample] = (factor * low & 0xFFFF) | factor * high << 16
-                norms[sample] += low * low + high * high
+    for check in range(checks):
+        while row < ends[check]:
+            word = simd.as_words(nothing)
+            for part in range(TERMS_PER_WORD):
+                slot = terms[row, part]
+                value = simd.load(by_slot, (slot,), TILE) * scale if slot != NO_TERM else nothing
+                value = simd.least(simd.greatest(value, -largest), largest)
+                rounded = simd.rint(value)
+                error = simd.multiply_add(value - rounded, value - rounded, error)
+                term = simd.as_words(rounded)
+                norm, total = norm + term * term, total + term
+                word |= ((term * sign + zero) & (2**_BITS - 1)) << part * _BITS
+            simd.store(words, (tile, row), word)
             row += 1
-        row += 1
+        simd.store(norms, (tile, check), (norm >> 1) + total * excess)
+        before = simd.load(errors, (check,), TILE) if tile else nothing
+        simd.store(errors, (check,), simd.greatest(before, simd.sqrt(error)))
+
+
+@inlined
+def offset_for(reach: Any, scale: float, probes: Packed, gallery: Packed, check: int) -> Any:
+    """What makes a check's bounds negative for each sample within ``reach`` of a probe."""
+    error = simd.highest(simd.load(gallery.errors, (check,), TILE))
+    farthest = (reach * scale + simd.load(probes.errors, (check,), TILE) + error) * _MARGIN
+    squared = simd.as_words(simd.least(farthest * farthest, FARTHEST))
+    return simd.load(probes.norms, (0, check), TILE) - (squared >> 1) - 2
 
 
 @compiled
-def _pack_gallery(bounds: Bounds, features: np.ndarray, samples: int) -> None:
-    tiles = bounds.tiles
-    for tile in range(len(tiles)):
-        pack(bounds, features[tile * TILE :], len(bounds.norm_rows), -2, tiles[tile])
-    for lane in range(samples - (len(tiles) - 1) * TILE, TILE):  # an empty lane is never in reach
-        tiles[-1, :, lane] = 0
-        tiles[-1, bounds.norm_rows[0], lane] = FARTHEST
+def to_steps(values: np.ndarray, checks: int) -> None:
+    """From (check, sample) running totals to what each check adds."""
+    for check in range(checks - 1, 0, -1):
+        step = simd.load(values, (check,), TILE) - simd.load(values, (check - 1,), TILE)
+        simd.store(values, (check,), step)
+
+
+@compiled
+def marks_in(
+    words: np.ndarray, norms: np.ndarray, terms: np.ndarray, offsets: np.ndarray, ends: np.ndarray
+) -> Any:
+    """For each probe, a bit for each sample of a tile that some check finds in reach.
+
+    ``words`` and ``norms`` are the tile's, and ``terms`` the probes'. Norms and offsets are steps.
+    """
+    marks = nothing = simd.as_words(simd.full(0, TILE))
+    like = simd.zero_block(_SAMPLES, TILE, np.int32)
+    for first in range(0, TILE, _SAMPLES):
+        sums = simd.add(simd.spread_each(norms, (0, first), like), simd.load(offsets, (0,), TILE))
+        row, check, signs = 0, 0, nothing
+        while True:
+            samples = simd.spread_each(words, (row, first), like)
+            sums = simd.add_dots(sums, simd.load(terms, (row,), TILE), samples)
+            row += 1
+            if row == ends[np.uintp(check)]:
+                signs |= simd.sign_bits(sums)
+                check += 1
+                if check == len(ends):
+                    break
+                sums = simd.add(sums, simd.spread_each(norms, (check, first), like))
+                sums = simd.add(sums, simd.load(offsets, (check,), TILE))
+        marks |= signs << first
+    return marks

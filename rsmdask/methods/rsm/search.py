@@ -5,22 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rsmdask.labels import place_in_palm
-from rsmdask.methods import simd
-from rsmdask.methods.rsm.bounds import TILE, most_rows, plan
-from rsmdask.methods.rsm.features import (
-    BLOCK,
-    LANES,
-    Columns,
-    project,
-    scale_of,
-    spread_over_lanes,
-)
+from rsmdask.methods.rsm.desk import Desk, Enrolled
+from rsmdask.methods.rsm.features import Layout, move_to_front, scaled_for_float32, tiled_columns
 from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.nearest import SEEDS, Block, Enrolled, cast_ballots
+from rsmdask.methods.rsm.nearest import cast_ballots
 from rsmdask.methods.rsm.ties import settle_ties
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 
+_REFILL_BELOW = 0.65  # of the votes that were open when the tiles were last filled
+_FINISHING_COST = 3.0
 _BATCH_BYTES = 128 << 20
 
 
@@ -46,12 +39,11 @@ def search(
     L = len(ensemble.subspaces)
     poll = _Poll(ensemble, gallery_images, palms, probe_images, np.array(m_values, np.intp))
     tally = Tally.empty(len(probe_images), len(m_values), palms.max() + 1)
-    active = tally.open_probes()
+    is_open = len(probe_images) > 0
     for index in range(L):
-        if len(active):
-            ballots = poll.ballots(index, active, tally)
-            if count_ballots(tally, active, ballots, L - 1 - index if winners_only else L + 1):
-                active = tally.open_probes()
+        to_come = L - 1 - index if winners_only else L + 1
+        if is_open and count_ballots(tally, poll.ballots(index, tally), to_come):
+            is_open = poll.drop_closed(tally)
         yield tally
 
 
@@ -70,56 +62,44 @@ class _Poll:
         probe_images: np.ndarray,
         m_values: np.ndarray,
     ) -> None:
-        basis, N, groups = ensemble.basis, ensemble.subspaces.shape[1], -(-m_values[-1] // LANES)
-        self._ensemble, self._m_values = ensemble, m_values
-        scale = scale_of(basis, gallery_images)
-        self._enrolled = Columns.of(basis, gallery_images, scale)
-        self._probes = Columns.of(basis, probe_images, scale)
-
-        tiles = -(-len(palms) // TILE)
-        padded = -(-tiles * TILE // BLOCK) * BLOCK
-        self._samples = np.minimum(np.arange(padded + BLOCK), len(palms) - 1)
-        self._weights = simd.aligned_zeros(groups, len(basis.mean), LANES)
-        self._features = simd.aligned_zeros(padded, groups, N, LANES)
-        self._gallery = Enrolled(
-            self._features[: len(palms)],
-            palms.astype(np.int32),
-            _seeds(palms),
-            self._enrolled.energy,
-        )
-        self._tiles = simd.aligned_zeros(padded * most_rows(N, m_values)).view(np.int32)
-        self._block = Block.empty(self._gallery, m_values)
+        self._basis = scaled_for_float32(ensemble.basis, gallery_images)
+        self._subspaces = np.ascontiguousarray(ensemble.subspaces)
+        self._directions = np.ascontiguousarray(ensemble.directions)
+        self._layout = layout = Layout.of(ensemble.subspaces.shape[1], m_values)
+        self._images = np.ascontiguousarray(probe_images), np.ascontiguousarray(gallery_images)
+        self._gallery = Enrolled.of(self._basis, gallery_images, palms, layout)
+        self._desk = Desk.of(self._gallery, layout)
+        self._probes = tiled_columns(self._basis, probe_images)
+        self._members = np.arange(len(probe_images))
         self._ballots = np.zeros((len(probe_images), len(m_values)), np.int32)
-        self._contenders = np.zeros((len(probe_images), tiles), np.uint32)
+        self._contenders = np.zeros((len(probe_images), len(self._desk.compared)), np.uint32)
+        self._votes_in_tiles = self._ballots.size
         self._unexplained = 0.15  # the share of variance that the bounds leave out
 
-    def ballots(self, index: int, active: np.ndarray, tally: Tally) -> np.ndarray:
-        """(probe, m) nearest palms in one subspace, for the open votes of the ``active`` probes."""
-        subspace, directions = self._ensemble.subspaces[index], self._ensemble.directions[index]
-        probes, enrolled, gallery = self._probes, self._enrolled, self._gallery
-        weights, m_values = self._weights, self._m_values
-        spread_over_lanes(directions, weights)
-        project(enrolled.values, self._samples, subspace, weights, len(weights), self._features)
-        bounds = plan(self._features, len(gallery.palms), m_values, self._unexplained, self._tiles)
-        bounded, finished, ties = cast_ballots(
-            probes.values, probes.energy, active, subspace, weights, m_values,
-            gallery, bounds, tally, self._block, self._ballots, self._contenders,
+    def ballots(self, index: int, tally: Tally) -> np.ndarray:
+        """(probe, stage) nearest palms in one subspace, for the open votes."""
+        columns, directions, layout = self._subspaces[index], self._directions[index], self._layout
+        bounded, finished, tied = cast_ballots(
+            self._probes, self._members, columns, directions, self._unexplained,
+            layout, self._gallery, self._desk, tally, self._ballots, self._contenders,
         )  # fmt: skip
-        if ties:
-            vectors = self._ensemble.basis.vectors.take(subspace, axis=1) * probes.scale
+        if len(tied):
             settle_ties(
-                probes.images, enrolled.images, gallery.palms, vectors, directions,
-                m_values, self._contenders, self._ballots,
+                *self._images, self._gallery.palms, self._basis.vectors.take(columns, axis=1),
+                directions, layout.m_values, tied, self._contenders, self._ballots,
             )  # fmt: skip
         # Tighter bounds if finishing distances cost more than bounding them, else looser ones.
-        too_loose = finished * 3 * (len(subspace) + LANES) > bounded * len(bounds.tiles)
+        too_loose = finished * _FINISHING_COST * (len(layout.stage_of) / 16 + 8) > bounded
         self._unexplained = min(0.9, max(0.005, self._unexplained * (0.93 if too_loose else 1.07)))
         return self._ballots
 
-
-def _seeds(palms: np.ndarray) -> np.ndarray:
-    places = place_in_palm(palms)
-    seeds = np.full((palms.max() + 1, SEEDS), -1, np.int32)
-    early = np.flatnonzero(places < SEEDS)
-    seeds[palms[early], places[early]] = early
-    return seeds
+    def drop_closed(self, tally: Tally) -> bool:
+        """Fill the tiles anew once enough votes have closed. Returns whether any is open."""
+        votes = tally.open_stages.sum()
+        if votes < _REFILL_BELOW * self._votes_in_tiles:
+            stages = tally.open_stages[self._members]
+            # Probes that need the same stages share a tile.
+            places = np.argsort(-stages, kind="stable")[: np.count_nonzero(stages)]
+            move_to_front(self._probes, places)
+            self._members, self._votes_in_tiles = self._members[places], votes
+        return votes > 0

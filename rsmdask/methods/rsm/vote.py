@@ -7,7 +7,8 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 
-_AHEAD = 32  # probes whose counts are fetched early, since the table is far larger than the cache
+_AHEAD = 32  # counts that are fetched early, since the table is far larger than the cache
+_FLAGS = 64  # that are looked at together
 
 
 class Tally(NamedTuple):
@@ -36,44 +37,53 @@ class Tally(NamedTuple):
         np.put_along_axis(self.others, self.leaders[..., None], self.lead[..., None], axis=2)
         return self.others
 
-    def open_probes(self) -> np.ndarray:
-        """Those that need more ballots, beside others that need the same stages."""
-        order = np.argsort(self.open_stages, kind="stable")
-        return order[len(order) - np.count_nonzero(self.open_stages) :]
-
 
 @compiled
-def count_ballots(tally: Tally, probes: np.ndarray, ballots: np.ndarray, to_come: int) -> bool:
+def count_ballots(tally: Tally, ballots: np.ndarray, to_come: int) -> bool:
     """Add one subspace's (probe, stage) ballots. Returns whether any probe's open stages fell.
 
     A vote closes when the ``to_come`` ballots could at best tie it: the leader got there first.
     """
-    leaders, lead, runner_up, others, is_open, open_stages = tally
+    cast, leader, is_open = ballots.ravel(), tally.leaders.ravel(), tally.is_open.ravel()
+    lead, runner_up, open_stages = tally.lead.ravel(), tally.runner_up.ravel(), tally.open_stages
+    _, stages, palms = tally.others.shape
+    counts = tally.others.reshape(len(cast), palms)
+
+    flags = np.zeros(len(cast) + _FLAGS, np.uint8)
+    for vote in range(len(cast)):
+        agrees = cast[vote] == leader[vote]
+        lead[vote] += is_open[vote] & agrees
+        flags[vote] = is_open[vote] & ~agrees
+    dissent = _flagged(flags)
+    for position, vote in enumerate(dissent):
+        later = dissent[min(position + _AHEAD, len(dissent) - 1)]
+        simd.prefetch(counts, (later, cast[later]))
+        palm = np.uintp(cast[vote])
+        counts[vote, palm] = votes = counts[vote, palm] + 1
+        runner_up[vote] = max(runner_up[vote], min(votes, lead[vote]))
+        if votes > lead[vote]:
+            counts[vote, leader[vote]] = lead[vote]
+            leader[vote], lead[vote] = palm, votes
+
+    for vote in range(len(cast)):
+        flags[vote] = is_open[vote] & (lead[vote] - runner_up[vote] >= to_come)
     changed = False
-    for position, probe in enumerate(probes):
-        later = probes[min(position + _AHEAD, len(probes) - 1)]
-        for stage in range(open_stages[later]):
-            if ballots[later, stage] != leaders[later, stage]:
-                simd.prefetch(others, (later, stage), ballots[later, stage])
-        needed = 0
-        for stage in range(open_stages[probe]):
-            if not is_open[probe, stage]:
-                continue
-            at = probe, stage
-            palm = ballots[at]
-            if palm == leaders[at]:
-                lead[at] += 1
-            else:
-                others[probe, stage, palm] += 1
-                votes = others[probe, stage, palm]
-                runner_up[at] = max(runner_up[at], min(votes, lead[at]))
-                if votes > lead[at]:
-                    others[probe, stage, leaders[at]] = lead[at]
-                    leaders[at], lead[at] = palm, votes
-            if lead[at] - runner_up[at] >= to_come:
-                is_open[at] = False
-            else:
-                needed = stage + 1
-        changed |= needed != open_stages[probe]
-        open_stages[probe] = needed
+    for vote in _flagged(flags):
+        is_open[vote], probe = False, np.intp(vote) // stages
+        while open_stages[probe] and not is_open[probe * stages + open_stages[probe] - 1]:
+            open_stages[probe] -= 1
+            changed = True
     return changed
+
+
+@compiled
+def _flagged(flags: np.ndarray) -> np.ndarray:
+    """`np.flatnonzero` without a branch for each flag. The last _FLAGS are zero."""
+    places, count = np.empty(len(flags), np.uintp), 0
+    for first in range(0, len(flags) - _FLAGS, _FLAGS):
+        bits = simd.nonzero_lanes(simd.load(flags, (first,), _FLAGS))
+        while bits:
+            places[np.uintp(count)] = first + simd.lowest_bit(bits)
+            bits &= bits - 1
+            count += 1
+    return places[:count]

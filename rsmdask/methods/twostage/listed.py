@@ -9,7 +9,7 @@ from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.robust.kernels import LANES, store_transposed
 
-SAMPLES = LANES * (2 if simd.ACCUMULATORS > 10 else 1)  # of a tile, which has one in each lane
+SAMPLES = LANES * (2 if simd.HAS_AVX512 else 1)  # of a tile, which has one in each lane
 
 _DIRECTIONS = 10  # projected at once
 _IN_ORDER = np.arange(_DIRECTIONS)
@@ -65,7 +65,7 @@ def nearest_listed(
                 for chunk in range(chunks):
                     ours = simd.load(features, (first_probe + probe, chunk), LANES)
                     theirs = simd.load(features, (sample, chunk), LANES)
-                    sums = simd.add_squared_difference(sums, ours, theirs)
+                    sums = simd.multiply_add(ours - theirs, ours - theirs, sums)
                 distance = simd.total(sums)
                 if distance < least or (distance == least and sample < earliest):
                     least, earliest, nearest[index, probe] = distance, sample, place
