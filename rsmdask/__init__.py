@@ -1,11 +1,13 @@
 """Palmprint and palm-vein identification by the Random Subspace Method, on Dask."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 
+TYPE_CHECKING = False  # typing is slow to import, and the command cannot yet catch Ctrl-C
 if TYPE_CHECKING:
+    from typing import Any
+
     from rsmdask.data.dataset import from_arrays, open_dataset
     from rsmdask.data.ingestion import ingest
     from rsmdask.data.synthetic import synth
@@ -54,7 +56,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module 'rsmdask' has no attribute {name!r}")
     return getattr(import_module(f"rsmdask.{_HOMES[name]}"), name)

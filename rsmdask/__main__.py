@@ -1,7 +1,6 @@
 """The `rsmdask` command's process."""
 
 import gc
-import signal
 import sys
 
 INTERRUPTED_STATUS = 130
@@ -9,6 +8,8 @@ INTERRUPTED_STATUS = 130
 
 def main() -> None:
     try:
+        import signal
+
         # SLURM and Kubernetes end a job with SIGTERM: stop as cleanly as for Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -20,13 +20,13 @@ def start_fork_server(modules: Sequence[str] = ()) -> bool:
     forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
     resource_tracker.ensure_running()  # or it would start below, and lift the signal mask
     others = psutil.Process().children()
-    try:
-        with _interrupts_blocked(), _same_import_path():
+    with _interrupts_blocked(), _same_import_path():
+        try:
             forkserver.ensure_running()
-    except OSError:  # the temporary folder's path is too long for a socket
-        return False
-    for server in set(psutil.Process().children()) - set(others):
-        atexit.register(_stop, server)
+        except OSError:  # the temporary folder's path is too long for a socket
+            return False
+        for server in set(psutil.Process().children()) - set(others):
+            atexit.register(_stop, server)
     return True
 
 
