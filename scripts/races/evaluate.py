@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 import rsmdask
 from races.harness import Feature, Race, Timed, command, cores
 from races.inputs import Input
+from rsmdask.evaluation.tuning import CANDIDATES
 from rsmdask.labels import place_in_palm
 from rsmdask.methods.contract import Draw, best_per_palm
 from rsmdask.methods.registry import BUILT_IN, make_methods
@@ -30,7 +31,6 @@ from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import SubspaceMethod
 
 KINDS = ["rsm", "lbp", "pca", "lrc", "compcode"]  # one of each, for the inputs beside the usual
-PAPER = ["rsm", *(name for name, at in BUILT_IN.items() if at.startswith(("holistic", "codes")))]
 ALONE = "floor: the method alone"
 SAMPLED_SUBSPACES = 2
 SAMPLED_PAIRS = 250_000  # of probes and gallery samples, for that floor and scikit-learn's ROC
@@ -106,15 +106,21 @@ class Work:
     def on_faiss(self, repeats: int = 1) -> Timed:
         """It is not charged for training or voting."""
         (gallery, palms, probes, seconds), method = self.prepared, self.method
-        few = model.fit(gallery, palms, method.N, method.m, SAMPLED_SUBSPACES, 0)
-        sides, projecting = timed(lambda: [peer_columns(few, side) for side in (gallery, probes)])
-
-        def search(*subspace: np.ndarray) -> np.ndarray:
-            return faiss_nearest(*(peer_features(columns, *subspace) for columns in sides))
-
-        sample = zip(few.subspaces, few.directions, strict=True)
-        each = min(timed(search, *subspace)[1] for subspace in sample)
+        ensemble = model.fit(gallery, palms, method.N, method.m, SAMPLED_SUBSPACES, 0)
+        sides, projecting = timed(lambda: [peer_columns(ensemble, s) for s in (gallery, probes)])
+        each = subspace_seconds(ensemble, sides, method.m)
         return estimate(seconds + projecting + repeats * method.L * each)
+
+    def tuned_on_faiss(self) -> Timed:
+        """Four folds of a quarter of the gallery against another, on an even part of the grid."""
+        gallery, palms, *_ = self.prepared
+        cells, folds = [], np.array_split(gallery, 4)[:2]
+        for N in CANDIDATES[1::3]:
+            ensemble = model.fit(gallery, palms, N, CANDIDATES[-1], SAMPLED_SUBSPACES, 0)
+            sides = [peer_columns(ensemble, side) for side in folds]
+            cells += [subspace_seconds(ensemble, sides, m) for m in CANDIDATES[1::3]]
+        grid = 4 * len(CANDIDATES) ** 2 * self.method.L * float(np.mean(cells))
+        return estimate(self.on_faiss().seconds * cores() + grid)
 
     def alone(self) -> Timed:
         """The method's own steps."""
@@ -148,6 +154,16 @@ def timed(function: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[An
         return function(*args, **keywords), time.thread_time() - started
 
 
+def subspace_seconds(ensemble: model.Ensemble, sides: list[np.ndarray], m: int) -> float:
+    """Of FAISS in the faster of a few subspaces, from the gallery's and the probes' columns."""
+
+    def search(*subspace: np.ndarray) -> np.ndarray:
+        return faiss_nearest(*(peer_features(columns, *subspace) for columns in sides))
+
+    sample = zip(ensemble.subspaces, ensemble.directions[:, :, :m], strict=True)
+    return min(timed(search, *subspace)[1] for subspace in sample)
+
+
 def estimate(core_seconds: float, answers: np.ndarray | None = None) -> Timed:
     return Timed(core_seconds / cores(), answers, is_estimate=True)
 
@@ -168,42 +184,46 @@ def figures(given: Input, _: Path) -> Iterator[Race]:
 
 
 def repeats(given: Input, _: Path) -> Iterator[Race]:
-    """`evaluate` with ten repeats, and with tuning. On noise, tuning has to run its whole grid."""
+    """`evaluate` with ten repeats. Those of rsm-robust share its scores and its shortlist."""
     rsm, robust = Work(given, "rsm"), Work(given, "rsm-robust")
-    if given.name != "noise":
-        for work, others in (
-            (rsm, {"FAISS": partial(rsm.on_faiss, 10)}),
-            (robust, {f"{ALONE}, once": robust.alone}),
-        ):
-            yield work.race(f"{work.name}, 10 repeats", partial(work.evaluate, repeats=10), others)
-    yield rsm.race("rsm, tuned", partial(rsm.evaluate, tune=True), {"FAISS, untuned": rsm.on_faiss})
+    for work, others in (
+        (rsm, {"FAISS": partial(rsm.on_faiss, 10)}),
+        (robust, {f"{ALONE}, once": robust.alone}),
+    ):
+        yield work.race(f"{work.name}, 10 repeats", partial(work.evaluate, repeats=10), others)
+
+
+def tune(given: Input, _: Path) -> Iterator[Race]:
+    """`evaluate` with `tune`, at L=100. The peer tries every cell, and we only if one can win."""
+    rsm = Work(given, "rsm", {"L": 100})
+    yield rsm.race("rsm, tuned", partial(rsm.evaluate, tune=True), {"FAISS": rsm.tuned_on_faiss})
 
 
 def commands(given: Input, folder: Path) -> Iterator[Race]:
-    """`rsmdask evaluate`, which stores its work: RSM tuned and repeated, and the paper's table."""
-    out, rsm = folder / "table.zarr", Work(given, "rsm")
-    run = partial(command, "evaluate", given.store, out, "--train", given.train)
-    afresh = partial(shutil.rmtree, out, ignore_errors=True)
-    tuned = partial(run, "--tune", "--repeats", 3)
-    table = partial(run, "--method", ",".join(PAPER), "--repeats", 1)
+    """`rsmdask evaluate`, which starts workers and stores its work, beside the call in Python."""
+    out = folder / "table.zarr"
+    flags = f"--method {','.join(KINDS)} -L 100 --train {given.train} --repeats 3 --tune".split()
+    run = partial(command, "evaluate", given.store, out, *flags)
+    call = partial(rsmdask.evaluate, given.dataset, KINDS, L=100, train=given.train, tune=True)
     yield Race(
-        "command: rsm, tuned, 3 repeats",
-        tuned,
-        {"FAISS, untuned": partial(rsm.on_faiss, 3)},
-        afresh,
+        "command: a method of each kind, tuned, 3 repeats",
+        run,
+        {"floor: the call in Python": partial(call, repeats=3)},
+        before=partial(shutil.rmtree, out, ignore_errors=True),
+        warm_up=lambda: call(repeats=1),
     )
-    yield Race("command: 17 methods", table, {"FAISS, for rsm alone": rsm.on_faiss}, afresh)
     yield Race(
-        "command: 17 methods, all stored",
-        table,
+        "command: the same, all stored",
+        run,
         {"floor: rsmdask info": partial(command, "info", out)},
-        warm_up=lambda: out.exists() or table(),
+        warm_up=lambda: out.exists() or run(),
     )
 
 
 FEATURES = [
     Feature("methods", methods),
     Feature("figures", figures, inputs=["small", "usual", "large", "few-palms"]),
-    Feature("repeats", repeats, inputs=["usual", "noise"]),
+    Feature("repeats", repeats, inputs=["usual"]),
+    Feature("tune", tune, inputs=["usual", "noise"]),
     Feature("evaluate", commands, inputs=["small", "usual"]),
 ]
