@@ -26,6 +26,9 @@ from rsmdask.storage.stores import identity
 
 MOST_PREDICTIONS = 100_000_000
 
+_MOST_BULK = 4  # blocks of probes in a task, which then lasts a few seconds
+_TASKS_PER_SLOT = 4  # so that the last ones end at about the same time
+
 logger = logging.getLogger(__name__)
 
 
@@ -177,9 +180,10 @@ def _identify(job: Job, ledger: Ledger, recipes: dict[str, Recipe], runs: Sequen
     stored = ledger.stored(run.key for run in runs)
     for run in runs:
         run.reuse(stored[run.key])
+    missing = sum(len(run.missing()) for run in runs)
+    if done := 1 - missing / sum(len(run.blocks) for run in runs):
+        logger.info(f"Reusing stored work: {done:.0%} of the evaluation is done.")
+    bulk = min(_MOST_BULK, max(1, missing // (_TASKS_PER_SLOT * job.backend.slots())))
     graph = Graph()
     tasks_of = cache(lambda trial, label: SubspaceTasks(graph, trial, recipes[label]))
-    outputs = [output for run in runs for output in run.outputs(tasks_of, ledger)]
-    if reused := 1 - len(outputs) / sum(len(run.blocks) for run in runs):
-        logger.info(f"Reusing stored work: {reused:.0%} of the evaluation is done.")
-    job.run(graph, outputs)
+    job.run(graph, [output for run in runs for output in run.outputs(tasks_of, ledger, bulk)])

@@ -1,5 +1,6 @@
 """The field's figures, from the outcomes of a run's blocks. A score at a threshold is a match."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -98,7 +99,13 @@ class Tradeoff:
 
     def equal_error_rate(self) -> float:
         """The mean of the two rates at the score where they are closest."""
-        thresholds = np.sort(np.r_[self.genuine, self.impostor, np.inf])
+        near = []
+        for scores in (self.genuine, self.impostor):  # one rate falls as the other rises
+            crossing = bisect(
+                scores, False, key=lambda t: self.miss_rates(t) >= self.alarm_rates(t)
+            )
+            near.append(scores[max(0, crossing - 1) : crossing + 1])
+        thresholds = np.sort(np.hstack([*near, np.inf]))
         alarms, misses = self.alarm_rates(thresholds), self.miss_rates(thresholds)
         closest = np.abs(alarms - misses).argmin()
         return float(alarms[closest] + misses[closest]) / 2

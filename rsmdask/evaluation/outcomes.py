@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ class Scored(NamedTuple):
     """All of a block's work that comes before the vote."""
 
     scores: np.ndarray  # (probe, palm)
+    truth: np.ndarray  # (probe,)
     probes: list[np.ndarray]  # each band's templates
     groundwork: list[tuple[Any, ...]]  # each band's
     figures: dict[str, np.ndarray]
@@ -100,26 +102,37 @@ def score(
         is_own = truth.astype(np.int32)[:, None] == band.palms.astype(np.int32)
         own = np.divmod(np.flatnonzero(is_own), len(band.palms))
         figures |= metrics.condense(_mean(by_sample), own, "pair_")
-    return Scored(scores, probes, groundwork, figures)
+    return Scored(scores, truth, probes, groundwork, figures)
 
 
 def identify(
-    bands: Sequence[Enrolment], scored: Scored, truth: np.ndarray, keep_scores: bool
-) -> Piece:
-    """Rank the palms. Bands add their votes: the most win, and of tied palms the best score."""
-    started, scores = working_time(), scored.scores
-    cast = [
-        decision
-        for band, probes, groundwork in zip(bands, scored.probes, scored.groundwork, strict=True)
-        if (decision := band.matcher.decide(*band.beside(probes), *groundwork)) is not None
-    ]
-    seconds = np.array(scored.figures["seconds"] + working_time() - started)
-    if len(cast) > 1:
-        votes = np.array([decision.votes for decision in cast], np.int32).sum(axis=0)
-        leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
-        cast = [Decision(_winners(leading, truth, *_best_but(leading, truth)), votes)]
-    outcome = scored.figures | {"seconds": seconds} | _ranking(scores, truth, *cast)
-    return outcome | {"scores": scores} if keep_scores else outcome
+    bands: Sequence[Enrolment], blocks: Sequence[Scored], keep_scores: bool
+) -> list[Piece]:
+    """The outcome of each block. They are voted on together, so only one may have groundwork."""
+    started, cast = working_time(), []
+    for index, band in enumerate(bands):
+        each = [block.probes[index] for block in blocks]
+        probes = each[0] if len(each) == 1 else np.concatenate(each)
+        cast.append(band.matcher.decide(*band.beside(probes), *blocks[0].groundwork[index]))
+    edges = np.cumsum([0, *(len(block.truth) for block in blocks)])
+    seconds = (working_time() - started) / edges[-1]
+
+    pieces: list[Piece] = []
+    for (scores, truth, _, _, figures), (start, stop) in zip(blocks, pairwise(edges), strict=True):
+        own = [Decision(*(part[start:stop] for part in one)) for one in cast if one is not None]
+        piece = figures | _ranking(scores, truth, _fused(own, scores, truth))
+        piece["seconds"] = np.array(figures["seconds"] + seconds * len(truth))
+        pieces.append(piece | {"scores": scores} if keep_scores else piece)
+    return pieces
+
+
+def _fused(cast: list[Decision], scores: np.ndarray, truth: np.ndarray) -> Decision | None:
+    """Bands add their votes. The most win, and of tied palms the best score."""
+    if len(cast) < 2:
+        return next(iter(cast), None)
+    votes = np.array([decision.votes for decision in cast], np.int32).sum(axis=0)
+    leading = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf)
+    return Decision(_winners(leading, truth, *_best_but(leading, truth)), votes)
 
 
 def _mean(bands: list[np.ndarray]) -> np.ndarray:
@@ -143,7 +156,7 @@ def _winners(
 
 
 def _ranking(
-    scores: np.ndarray, truth: np.ndarray, decision: Decision | None = None
+    scores: np.ndarray, truth: np.ndarray, decision: Decision | None
 ) -> dict[str, np.ndarray]:
     """The winner ranks first, and the other palms by score. A tie counts against the probe."""
     runner_up, best_impostor = _best_but(scores, truth)

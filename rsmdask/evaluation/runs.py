@@ -12,6 +12,7 @@ from rsmdask.evaluation import outcomes
 from rsmdask.evaluation.inputs import step
 from rsmdask.evaluation.ledger import Ledger
 from rsmdask.evaluation.outcomes import Enrolment, Fitted
+from rsmdask.evaluation.own_code import is_ours
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.stopwatch import seconds_per_image
 from rsmdask.evaluation.subspaces import SubspaceTasks
@@ -60,18 +61,24 @@ class Run:
             if "scores" in piece or not self.keeps_scores:
                 self._outcomes[part] = piece
 
+    def missing(self) -> list[str]:
+        return [part for part in self.blocks if part not in self._outcomes]
+
     def finished_blocks(self) -> list[Piece] | None:
         """The outcome of every block in order, once all are there."""
-        if self.blocks.keys() <= self._outcomes.keys():
-            return [self._outcomes[part] for part in self.blocks]
-        return None
+        return None if self.missing() else [self._outcomes[part] for part in self.blocks]
+
+    @property
+    def votes_in_bulk(self) -> bool:
+        """Plain RSM's votes do not follow the batch, and each batch projects the gallery again."""
+        kind = type(self.recipe.method)
+        return is_ours(kind) and getattr(kind, "matcher", None) is SubspaceMethod.matcher
 
     def outputs(
-        self, tasks_of: Callable[[Trial, str], SubspaceTasks], ledger: Ledger
+        self, tasks_of: Callable[[Trial, str], SubspaceTasks], ledger: Ledger, bulk: int
     ) -> list[Output]:
-        """A task for each block that is missing."""
-        missing = {part: b for part, b in self.blocks.items() if part not in self._outcomes}
-        if not missing:
+        """A task for each missing block, or for ``bulk`` of them if it `votes_in_bulk`."""
+        if not (missing := self.missing()):
             return []
         bands = [tasks_of(trial, self.label) for trial in self.trials]
         graph, is_shared = bands[0].graph, not self.recipe.method.scores_are_random
@@ -79,25 +86,31 @@ class Run:
             list(map(partial(_enrolment, draw), bands, self.sizes))
             for draw in (self.draw, Draw(self.draw.seed) if is_shared else self.draw)
         )
-        timings, outputs = list(map(_timing, bands)), []
-        for part, block in missing.items():
+        timings = list(map(_timing, bands))
+
+        def scored(block: range) -> Any:
             truth = self.trials[0].truth[block.start : block.stop]
             each_band = (scoring, [band.probes(block) for band in bands], timings)
-            given = (*(List(*refs) for refs in each_band), truth)
+            given = (outcomes.score, *(List(*refs) for refs in each_band), truth)
             if is_shared:
-                scored: Any = graph.add("score-probes", (each_band, truth), outcomes.score, *given)
-            else:
-                scored = Task(None, outcomes.score, *given)
-            arguments = (List(*deciding), scored, truth, self.keeps_scores)
-            content = (self.key, part, self.keeps_scores)
-            task = graph.add("identify-probes", content, outcomes.identify, *arguments)
-            keep = partial(self._keep, ledger, part)
-            outputs.append(Output(task, "Identify probes", keep, len(block)))
+                return graph.add("score-probes", (each_band, truth), *given)
+            return Task(None, *given)
+
+        outputs, count = [], -(-len(missing) // bulk) if self.votes_in_bulk else len(missing)
+        for some in even_blocks(range(len(missing)), count):
+            parts = missing[some.start : some.stop]
+            blocks = [self.blocks[part] for part in parts]
+            given = (List(*deciding), List(*map(scored, blocks)), self.keeps_scores)
+            content = (self.key, parts, self.keeps_scores)
+            task = graph.add("identify-probes", content, outcomes.identify, *given)
+            keep = partial(self._keep, ledger, parts)
+            outputs.append(Output(task, "Identify probes", keep, sum(map(len, blocks))))
         return outputs
 
-    def _keep(self, ledger: Ledger, part: str, outcome: Piece) -> None:
-        self._outcomes[part] = outcome
-        ledger.save(self.key, part, outcome)
+    def _keep(self, ledger: Ledger, parts: list[str], pieces: list[Piece]) -> None:
+        for part, piece in zip(parts, pieces, strict=True):
+            self._outcomes[part] = piece
+            ledger.save(self.key, part, piece)
 
 
 def _enrolment(draw: Draw, band: SubspaceTasks, sizes: dict[str, int]) -> TaskRef:

@@ -69,7 +69,7 @@ class SubspaceTasks(TrialTasks):
     ) -> TaskRef:
         """A task that gives a ``summary`` of which probes of ``block`` are right.
 
-        A ``shared`` ensemble is a task of its own, for several blocks.
+        A ``shared`` ensemble is a task of its own, for several blocks or folds.
         """
         graph, method = self.graph, (self.recipe, dict(sizes))
         training = (*method, self.basis, self.scatter, draw, self.rank)

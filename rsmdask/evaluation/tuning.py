@@ -95,9 +95,7 @@ class Tuner:
                     if (part := f"{block.start}-{block.stop}") in stored:
                         add(stored[part]["right"])
                         continue
-                    task = tasks.search(
-                        at_last_L, sizes, m_values, self.draw, block, shared=count > 1
-                    )
+                    task = tasks.search(at_last_L, sizes, m_values, self.draw, block, shared=True)
                     outputs.append(Output(task, "Tune", partial(_keep, ledger, key, part, add), N))
         return outputs
 

@@ -35,13 +35,14 @@ def test_evaluate_and_sweep_agree_under_each_protocol(protocol):
 
 
 def test_threads_and_chunks_change_nothing():
+    """One thread votes on both blocks of probes at once, and four on each by itself."""
     large, tables = noisy_dataset(palms=300, samples=8), []
     for threads, chunk in [(1, 2400), (4, 91)]:
         with dask.config.set(num_workers=threads):
             tables.append(
-                rsmdask.evaluate(large.chunk(sample=chunk), ["rsm", "pca"], L=5, repeats=2)
+                rsmdask.evaluate(large.chunk(sample=chunk), ["rsm", "pca"], L=5, repeats=4)
             )
-    xr.testing.assert_identical(*(t[["predicted", "votes", "eer", "cmc"]] for t in tables))
+    xr.testing.assert_identical(*(t.drop_vars("seconds_per_probe") for t in tables))
 
 
 def test_palms_that_are_numbers_stay_numbers(tmp_path):

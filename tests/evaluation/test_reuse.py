@@ -1,5 +1,6 @@
 """What is the same for all repeats is done once, and changes no answer."""
 
+import dask
 import numpy as np
 import pytest
 
@@ -9,7 +10,7 @@ from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.method import RobustRSM
 from rsmdask.methods.rsm import scatter
-from rsmdask.methods.rsm.method import RSM
+from rsmdask.methods.rsm.method import RSM, SubspaceMatcher
 from tests.samples import first_split, noisy_dataset
 
 DATASET = noisy_dataset(palms=30, samples=5, shape=(24, 24), noise=3)
@@ -33,6 +34,15 @@ def test_repeats_share_preparation_and_scatter(calls_of):
     assert len(np.unique(table.votes.squeeze(), axis=0)) == 4
     assert len(scattered) == 1
     assert sorted(len(images) for _, images in prepared) == [1, 32, 150]  # two are for timing
+
+
+def test_blocks_of_probes_share_a_vote_if_the_workers_have_enough_to_do(calls_of):
+    votes, dataset = calls_of(SubspaceMatcher, "decide"), noisy_dataset(palms=20, samples=70)
+    for threads, batches in [(1, [1360] * 4), (2, [680] * 8)]:
+        with dask.config.set(num_workers=threads):
+            rsmdask.evaluate(dataset, L=2, repeats=4)
+        assert [len(probes) for _, probes, *_ in votes] == batches
+        votes.clear()
 
 
 def test_tuning_prepares_the_training_samples_alone(calls_of):

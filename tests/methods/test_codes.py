@@ -224,5 +224,5 @@ np.save(sys.argv[1], DOC().score(words, words))
 
 @pytest.mark.parametrize("shift", [-1, 9, 1.5, "2"])
 def test_a_bad_shift_is_refused(shift):
-    with pytest.raises(InputError, match="shift must be a whole number from 0 to 8"):
+    with pytest.raises(InputError, match=r"shift must be a whole number from 0 up|the limit is 8"):
         code("bocv", shift=shift)

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rsmdask.errors import InputError
+from rsmdask.checks import whole_number
 from rsmdask.methods.codes import filters, matching
 from rsmdask.methods.codes.filtering import CELLS, Bank
 from rsmdask.methods.codes.matching import LARGEST_SHIFT
@@ -28,10 +28,7 @@ class Code(Method, Matcher):
     kernel: ClassVar[Callable] = staticmethod(matching.hamming)
 
     def __post_init__(self) -> None:
-        if self.shift not in range(LARGEST_SHIFT + 1):
-            raise InputError(
-                f"shift must be a whole number from 0 to {LARGEST_SHIFT}, not {self.shift!r}."
-            )
+        whole_number("shift", self.shift, 0, LARGEST_SHIFT)
 
     @staticmethod
     @abstractmethod
