@@ -99,11 +99,13 @@ class Tradeoff:
 
     def equal_error_rate(self) -> float:
         """The mean of the two rates at the score where they are closest."""
+
+        def is_past(threshold: np.ndarray) -> bool:
+            return bool(self.miss_rates(threshold) >= self.alarm_rates(threshold))
+
         near = []
         for scores in (self.genuine, self.impostor):  # one rate falls as the other rises
-            crossing = bisect(
-                scores, False, key=lambda t: self.miss_rates(t) >= self.alarm_rates(t)
-            )
+            crossing = bisect(scores, False, key=is_past)
             near.append(scores[max(0, crossing - 1) : crossing + 1])
         thresholds = np.sort(np.hstack([*near, np.inf]))
         alarms, misses = self.alarm_rates(thresholds), self.miss_rates(thresholds)

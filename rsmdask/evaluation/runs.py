@@ -91,10 +91,10 @@ class Run:
         def scored(block: range) -> Any:
             truth = self.trials[0].truth[block.start : block.stop]
             each_band = (scoring, [band.probes(block) for band in bands], timings)
-            given = (outcomes.score, *(List(*refs) for refs in each_band), truth)
+            given = (*(List(*refs) for refs in each_band), truth)
             if is_shared:
-                return graph.add("score-probes", (each_band, truth), *given)
-            return Task(None, *given)
+                return graph.add("score-probes", (each_band, truth), outcomes.score, *given)
+            return Task(None, outcomes.score, *given)
 
         outputs, count = [], -(-len(missing) // bulk) if self.votes_in_bulk else len(missing)
         for some in even_blocks(range(len(missing)), count):

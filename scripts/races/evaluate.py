@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 import xarray as xr
 from method_peers import peer_of
@@ -66,12 +67,14 @@ class Work:
     @cached_property
     def prepared(self) -> Prepared:
         split = self.given.split
-        self.method.prepare(self.dataset.image[:1].values)  # loads what both steps need
-        images, reading = timed(self.dataset.image.data.compute, scheduler="sync")
-        prepared, preparing = timed(self.method.prepare, images)
+        prepare, chunks = self.method.prepare, self.dataset.image.data.to_delayed().ravel()
+        prepare(self.dataset.image[:1].values)  # loads what both steps need
+        tasks = [dask.delayed(lambda images: prepare(images))(chunk) for chunk in chunks]
+        parts, seconds = timed(dask.compute, *tasks, scheduler="sync")
+        prepared = np.concatenate(parts)
         is_enrolled = np.isin(np.union1d(split.gallery, split.probes), split.gallery)
         gallery, probes = prepared[is_enrolled], prepared[~is_enrolled]
-        return Prepared(gallery, split.palms, probes, reading + preparing)
+        return Prepared(gallery, split.palms, probes, seconds)
 
     def evaluate(self, **keywords: Any) -> xr.Dataset:
         usual = {"train": self.given.train, "repeats": 1}
