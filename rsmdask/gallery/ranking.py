@@ -12,7 +12,7 @@ from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, Shortlist, best_of_palms, pool
 from rsmdask.records import joined, taken
 
-_PLACES_AT_ONCE, _MOST_SHARED = 1024, 8192
+_PLACES_AT_ONCE, _MOST_SHARED = 512, 8192
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from rsmdask.methods.robust.features import EMBEDDING
 from rsmdask.methods.robust.shortlist import Quota, pool, select, tile
-from rsmdask.methods.twostage.listed import SAMPLES, in_blocks, nearest_listed
+from rsmdask.methods.rsm.features import Layout, tiled_columns
+from rsmdask.methods.rsm.scatter import Basis
+from rsmdask.methods.twostage.listed import nearest_listed
 from rsmdask.methods.twostage.plain import PlainStages
 
 
@@ -57,13 +59,14 @@ def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, re
 @pytest.mark.parametrize(("rows", "N", "m"), [(32, 8, 10), (7, 1, 1), (25, 3, 23)])
 def test_each_subspace_picks_the_nearest_listed_sample(rows, N, m):
     random = np.random.default_rng(rows)
-    columns = random.normal(size=(9, 64, rows))
+    columns = random.normal(size=(9, 37 + 5, rows))
     columns[:, 20:37] = columns[:, :17]  # a tie goes to the earlier sample
     subspaces = np.array([random.permutation(9)[:N] for _ in range(30)])
     directions = random.normal(size=(30, rows, m))
     listed = np.array([random.permutation(np.arange(-1, 37))[:25] for _ in range(5)])
-    tiles = np.ascontiguousarray(columns.reshape(9, -1, SAMPLES, rows).mT, np.float32)
-    places = nearest_listed(tiles, 37, listed, subspaces, in_blocks(directions))
+    tiles = tiled_columns(Basis(np.zeros((rows, 9)), np.eye(9)), columns.transpose(1, 2, 0))
+    slots = Layout.of(N, np.array([m])).slots
+    places = nearest_listed(tiles, 37, listed, subspaces, directions, slots)
     for subspace, own, chosen in zip(subspaces, directions, places, strict=True):
         for probe, samples in enumerate(listed):
             rising = np.sort(samples[samples >= 0])

@@ -110,6 +110,14 @@ def test_no_image_but_a_palms_is_accepted(either):
     assert not any(either.verify(name, images).accepted.any() for name in NAMES[:5])
 
 
+def test_an_image_of_a_wild_scale_disturbs_no_other_probe(either, palms):
+    wild = palms[50:52, 0] * 1e40
+    either.enroll(wild[0], "wild")
+    found = either.identify([wild[1], *palms[:20, 4]])
+    xr.testing.assert_identical(found.isel(probe=slice(1, None)), either.identify(palms[:20, 4]))
+    assert (found.candidate.values[1:, 0] == NAMES[:20]).all()
+
+
 def test_noise_is_refused_even_when_it_is_enrolled(either):
     noise = np.random.default_rng(0).integers(0, 256, (2, 64, 64), np.uint8)
     assert [fault["reason"] for fault in either.enroll(noise, ["a", "b"]).doubtful] == ["noise"] * 2

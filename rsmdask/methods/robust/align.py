@@ -9,9 +9,10 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.robust.features import SIDE, Frame, extract
-from rsmdask.methods.robust.kernels import LANES, dot
+from rsmdask.methods.robust.kernels import dot
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
 from rsmdask.methods.robust.warps import DEGREES, TERMS, Grids, read
+from rsmdask.methods.simd import LANES
 
 _UNKNOWNS = 2 * TERMS
 _STRIDE = 1.6  # what two images do not share shortens a plain step

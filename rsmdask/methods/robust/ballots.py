@@ -6,10 +6,10 @@ from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.contract import Decision
 from rsmdask.methods.robust.features import SIDE, Frame, extract
-from rsmdask.methods.robust.kernels import LANES
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
 from rsmdask.methods.robust.warps import read
 from rsmdask.methods.rsm.vote import Tally, count_ballots
+from rsmdask.methods.simd import LANES
 
 FINALISTS = 4
 

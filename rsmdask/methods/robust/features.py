@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmdask.compiled import compiled
-from rsmdask.methods.robust.kernels import LANES, dot, multiply
+from rsmdask.methods.robust.kernels import dot, multiply
 from rsmdask.methods.robust.templates import SUBLEVELS
 from rsmdask.methods.robust.warps import padded
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Basis, Scatter, with_fixed_signs
+from rsmdask.methods.simd import LANES
 
 SIDE = 32  # of the feature matrix: the leading rows and columns
 COARSE_SIDE = 16  # the corner of it that the embedding is taken from

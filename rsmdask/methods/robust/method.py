@@ -20,7 +20,7 @@ from rsmdask.methods.robust.templates import TOP_LEVEL
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.scatter import Basis, Scatter
+from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 
 _LIGHTING, _WINDOW = 0.0625, 0.0625  # sigmas of the contrast normalisation, as shares of the side
@@ -73,6 +73,10 @@ class RobustRSM(SubspaceMethod):
 
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
         return self.size, self.size
+
+    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> RobustMatcher:
+        self._check_sizes(prepared.shape[1:])
+        return self.train(*analyse(prepared, palms), draw).matcher
 
     def train(self, basis: Basis, scatter: Scatter, draw: Draw) -> RobustEnsemble:
         self._check_sizes(basis.mean.shape)

@@ -13,9 +13,11 @@ from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
 from rsmdask.methods.robust.embedding import LENGTH
 from rsmdask.methods.robust.features import EMBEDDING
-from rsmdask.methods.robust.kernels import BYTE_ZERO, POSES_AT_ONCE, TILE, byte_dots
 from rsmdask.records import joined, taken
 
+_TILE = 64  # embeddings that are compared at once
+_POSES_AT_ONCE = 4
+_BYTE_ZERO = 128  # a tile's bytes are unsigned, as the instruction for them wants
 _POSE_BITS = 10  # a pose's number rides below its product, so one maximum finds both
 _LAST_POSE = (1 << _POSE_BITS) - 1
 _NOTHING = np.iinfo(np.int32).min
@@ -48,11 +50,11 @@ class Shortlist(NamedTuple):
 def tile(embeddings: np.ndarray) -> np.ndarray:
     """Lay (sample, EMBEDDING) embeddings out for a scan, in no more room than they take."""
     words = np.ascontiguousarray(embeddings, np.int8).view(np.int32)
-    whole, spare = divmod(len(words), TILE)
-    tiles = simd.aligned_zeros(whole + bool(spare), _WORDS, TILE).view(np.int32)
-    tiles.mT[:whole] = words[: whole * TILE].reshape(whole, TILE, _WORDS)
-    tiles.mT[whole:, :spare] = words[whole * TILE :]
-    tiles.view(np.uint8)[:] ^= BYTE_ZERO
+    whole, spare = divmod(len(words), _TILE)
+    tiles = simd.aligned_zeros(whole + bool(spare), _WORDS, _TILE).view(np.int32)
+    tiles.mT[:whole] = words[: whole * _TILE].reshape(whole, _TILE, _WORDS)
+    tiles.mT[whole:, :spare] = words[whole * _TILE :]
+    tiles.view(np.uint8)[:] ^= _BYTE_ZERO
     return tiles
 
 
@@ -61,7 +63,7 @@ def scan(queries: np.ndarray, tiles: np.ndarray, samples: int) -> Scan:
 
     Of equal poses the earlier wins.
     """
-    shape = (len(queries), len(tiles) * TILE)
+    shape = (len(queries), len(tiles) * _TILE)
     found = Scan(np.empty(shape, np.float32), np.empty(shape, np.int16))
     _scan(*_in_blocks(queries), np.ascontiguousarray(tiles), *found)
     return taken(found, np.s_[:, :samples])
@@ -80,7 +82,7 @@ def select(
     ``palms`` has each sample's number or bytes, and the samples are numbered from ``first``. The
     shortlist of ``earlier`` samples is pooled in, and spares most of the sorting.
     """
-    if tiles.shape != (-(-len(palms) // TILE), _WORDS, TILE):
+    if tiles.shape != (-(-len(palms) // _TILE), _WORDS, _TILE):
         raise ValueError(f"{len(palms)} samples do not fit tiles of {tiles.shape}.")
     entries, products = _empty_lists(len(queries), quota.samples)
     if earlier:
@@ -131,15 +133,15 @@ def _words(palms: np.ndarray) -> np.ndarray:
 
 
 def _in_blocks(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All poses in turn as `byte_dots` takes them, and what makes a key of each one's product."""
+    """All poses in turn as (block, word, pose), and what makes a key of each one's product."""
     probes, poses, length = queries.shape
     if queries.dtype != np.int8 or length != EMBEDDING or poses > _LAST_POSE:
         raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
-    rows = np.zeros((-(-probes * poses // POSES_AT_ONCE) * POSES_AT_ONCE, length), np.int8)
+    rows = np.zeros((-(-probes * poses // _POSES_AT_ONCE) * _POSES_AT_ONCE, length), np.int8)
     rows[: probes * poses] = queries.reshape(-1, length)
-    bias = queries.sum(axis=2, dtype=np.int16).astype(np.int32) * (BYTE_ZERO << _POSE_BITS)
+    bias = queries.sum(axis=2, dtype=np.int16).astype(np.int32) * (_BYTE_ZERO << _POSE_BITS)
     offsets = _LAST_POSE - np.arange(poses, dtype=np.int32) - bias
-    return rows.view(np.int32).reshape(-1, POSES_AT_ONCE, _WORDS), offsets
+    return rows.view(np.int32).reshape(-1, _POSES_AT_ONCE, _WORDS).mT.copy(), offsets
 
 
 @inlined
@@ -148,16 +150,20 @@ def _best_keys(
 ) -> None:
     """Put each sample's best key in the last row of ``work``. A tile's probes must come in turn."""
     poses = offsets.shape[1]
-    for lane in range(TILE):
-        work[POSES_AT_ONCE, lane] = _NOTHING
+    for lane in range(_TILE):
+        work[_POSES_AT_ONCE, lane] = _NOTHING
     for pose in range(poses):
-        block, within = divmod(np.uintp(probe * poses + pose), np.uintp(POSES_AT_ONCE))
+        block, within = divmod(np.uintp(probe * poses + pose), np.uintp(_POSES_AT_ONCE))
         if within == 0:
-            byte_dots(tile, blocks[block], work)
+            sums = simd.zero_block(_POSES_AT_ONCE, _TILE, np.int32)
+            for word in range(len(tile)):
+                asked = simd.spread_each(blocks, (block, word), sums)
+                sums = simd.add_byte_dots(sums, simd.load(tile, (word,), _TILE), asked)
+            simd.store_block(work, (0,), sums)
         offset = offsets[probe, pose]
-        for lane in range(TILE):
+        for lane in range(_TILE):
             key = np.int32((work[within, lane] << _POSE_BITS) + offset)
-            work[POSES_AT_ONCE, lane] = max(work[POSES_AT_ONCE, lane], key)
+            work[_POSES_AT_ONCE, lane] = max(work[_POSES_AT_ONCE, lane], key)
 
 
 @compiled
@@ -168,13 +174,13 @@ def _scan(
     cosines: np.ndarray,
     poses: np.ndarray,
 ) -> None:
-    work = simd.scratch((POSES_AT_ONCE + 1, TILE)).view(np.int32)
+    work = simd.scratch((_POSES_AT_ONCE + 1, _TILE)).view(np.int32)
     keys = work[-1]
     for index in range(len(tiles)):
         for probe in range(len(offsets)):
             _best_keys(blocks, offsets, tiles[index], probe, work)
-            for lane in range(TILE):
-                at = probe, np.uintp(index * TILE + lane)
+            for lane in range(_TILE):
+                at = probe, np.uintp(index * _TILE + lane)
                 product = np.float32(np.int32(keys[lane] >> _POSE_BITS))
                 cosines[at] = product * np.float32(1 / LENGTH**2)
                 poses[at] = ~keys[lane] & _LAST_POSE
@@ -190,20 +196,20 @@ def _select(
     entries: np.ndarray,
     products: np.ndarray,
 ) -> None:
-    work = simd.scratch((POSES_AT_ONCE + 1, TILE)).view(np.int32)
+    work = simd.scratch((_POSES_AT_ONCE + 1, _TILE)).view(np.int32)
     keys = work[-1]
     for index in range(len(tiles)):
         for probe in range(len(offsets)):
             _best_keys(blocks, offsets, tiles[index], probe, work)
             top = np.int32(_NOTHING)
-            for lane in range(TILE):
+            for lane in range(_TILE):
                 top = max(top, keys[lane])
             if top >> _POSE_BITS <= products[probe, -1]:
                 continue
-            for lane in range(min(TILE, len(palms) - index * TILE)):
+            for lane in range(min(_TILE, len(palms) - index * _TILE)):
                 product = np.float32(keys[lane] >> _POSE_BITS)
                 if product > products[probe, -1]:
-                    entry = (index * TILE + lane) << _POSE_BITS | ~keys[lane] & _LAST_POSE
+                    entry = (index * _TILE + lane) << _POSE_BITS | ~keys[lane] & _LAST_POSE
                     _offer(entry, product, palms, of_a_palm, entries[probe], products[probe])
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.robust.kernels import LANES
 from rsmdask.methods.robust.templates import Canvas
+from rsmdask.methods.simd import LANES
 
 DEGREES = np.array([0, 1, 1, 2, 2, 2])
 TERMS = len(DEGREES)

@@ -7,11 +7,11 @@ A *block* is a tuple of vectors, such as the accumulators of a small matrix prod
 
 from rsmdask.methods.simd.arithmetic import (
     add,
+    add_byte_dots,
     add_dots,
     as_words,
     compress,
     count_nonzero,
-    emit_byte_dots,
     greatest,
     highest,
     least,
@@ -59,6 +59,7 @@ __all__ = [
     "LANES",
     "TERMS_PER_WORD",
     "add",
+    "add_byte_dots",
     "add_dots",
     "add_outer",
     "aligned_zeros",
@@ -67,7 +68,6 @@ __all__ = [
     "call",
     "compress",
     "count_nonzero",
-    "emit_byte_dots",
     "full",
     "greatest",
     "highest",

@@ -197,11 +197,12 @@ def add_dots(builder: Any, sums: Any, left: Any, right: Any) -> Any:
 
     Four terms are bytes, unsigned on the left. Two are int16.
     """
-    return (emit_byte_dots if HAS_BYTE_DOTS else _emit_pair_dots)(builder, sums, left, right)
+    return (add_byte_dots if HAS_BYTE_DOTS else _emit_pair_dots)(builder, sums, left, right)
 
 
-def emit_byte_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Emit the sum of each int32 and the dot product of its four bytes in the two others."""
+@_instruction()
+def add_byte_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """Add to each int32 the dot product of its four bytes in the two others, on any processor."""
     if not HAS_BYTE_DOTS:
         halves = ir.VectorType(ir.IntType(16), 2 * sums.type.count)
         for shift in (8, 0):
@@ -213,7 +214,7 @@ def emit_byte_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     if (lanes := sums.type.count) == LANES:
         return call(builder, "llvm.x86.avx512.vpdpbusd.512", sums.type, sums, unsigned, signed)
     low, high = (
-        emit_byte_dots(builder, *(shuffle(builder, v, v, half) for v in (sums, unsigned, signed)))
+        add_byte_dots(builder, *(shuffle(builder, v, v, half) for v in (sums, unsigned, signed)))
         for half in (range(lanes // 2), range(lanes // 2, lanes))
     )
     return shuffle(builder, low, high, range(lanes))

@@ -1,5 +1,6 @@
 """The steps of a two-stage search. They stand apart, so that a gallery can spread them."""
 
+import functools
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -95,6 +96,11 @@ class Stages(ABC):
 def stages_of(method: str) -> type[Stages]:
     if not isinstance(method, str) or method not in BUILT_IN:
         raise InputError(f"A gallery's method is one of {', '.join(BUILT_IN)}, not {method!r}.")
+    return _stages_of(method)
+
+
+@functools.cache
+def _stages_of(method: str) -> type[Stages]:
     is_rsm = isinstance(make_methods([method], {})[method], SubspaceMethod)
     path = "plain:PlainStages" if is_rsm else "whole:WholeStages"
     path = "robust:RobustStages" if method == "rsm-robust" else path

@@ -6,22 +6,23 @@ from typing import Self
 
 import numpy as np
 
-from rsmdask.methods import simd
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust.ballots import majority
 from rsmdask.methods.robust.features import EMBEDDING
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, best_of_palms
+from rsmdask.methods.rsm.features import Layout, tiled_columns
 from rsmdask.methods.rsm.method import SubspaceMatcher
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
 from rsmdask.methods.twostage.contract import Stages
-from rsmdask.methods.twostage.listed import SAMPLES, in_blocks, nearest_listed
+from rsmdask.methods.twostage.listed import nearest_listed
 
 _LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
 _POOLED = 1024  # the strongest features of single columns, from which the directions are taken
 _LEVELS = 0xFFFF - 2  # leaves room to round the darkest pixel down and the brightest up
 _HEADER = 16  # bytes of a template: the float64 value of level 0, and of one step
+_WILDEST = 1e9  # times the mean image: squares of more would not fit float32
 _BATCH = 128  # templates whose float64 copies stay in the cache
 
 
@@ -33,7 +34,8 @@ class PlainStages(Stages):
 
     def __init__(self, matcher: SubspaceMatcher, principal: np.ndarray) -> None:
         self.matcher, self.principal = matcher, principal  # (d * N1, EMBEDDING)
-        self._directions = in_blocks(matcher.ensemble.directions)
+        N, m = matcher.ensemble.subspaces.shape[1], matcher.ensemble.directions.shape[2]
+        self._slots = Layout.of(N, np.array([m])).slots
 
     @staticmethod
     def encode(prepared: np.ndarray) -> np.ndarray:
@@ -124,7 +126,8 @@ class PlainStages(Stages):
             len(listed),
             np.where(samples >= 0, listed.searchsorted(samples), -1),
             self.matcher.ensemble.subspaces,
-            self._directions,
+            self.matcher.ensemble.directions,
+            self._slots,
         )
         ballots = counted[np.arange(len(probes)), nearest]
         return majority(ballots[..., None], samples.shape[1])
@@ -137,16 +140,11 @@ class PlainStages(Stages):
         return np.vstack([self.matcher.embed(self._images(part)) for part in parts])
 
     def _tiles(self, templates: np.ndarray) -> np.ndarray:
-        """The columns of Y as `nearest_listed` takes them, scaled so that any pixel range fits."""
-        basis = self.matcher.ensemble.basis
-        scaled = Basis(basis.mean, np.ldexp(basis.vectors, -math.frexp(abs(basis.mean).max())[1]))
-        groups = np.pad(templates, ((0, -len(templates) % SAMPLES), (0, 0)), "edge")
-        groups = groups.reshape(-1, SAMPLES, templates.shape[1])
-        tiles = simd.aligned_zeros(basis.rank, len(groups), len(basis.mean), SAMPLES)
-        with np.errstate(over="ignore"):
-            for tile, group in enumerate(groups):
-                tiles[:, tile] = scaled.project(self._images(group)).mT
-        return tiles
+        """Scaled by the model alone, so that one wild image cannot disturb the others."""
+        basis, images = self.matcher.ensemble.basis, self._images(templates)
+        unit = math.ldexp(1, math.frexp(abs(basis.mean).max())[1])
+        images.clip(-_WILDEST * unit, _WILDEST * unit, out=images)
+        return tiled_columns(Basis(basis.mean, basis.vectors / unit), images)
 
 
 def _principal(vectors: np.ndarray, columns: int) -> np.ndarray:
