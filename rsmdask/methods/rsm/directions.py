@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from rsmdask.compiled import compiled
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Scatter, with_fixed_signs
 
 Mapper = Callable[..., Iterable[np.ndarray]]
@@ -47,10 +48,27 @@ def _add_ridge_if_singular(within: np.ndarray, between: np.ndarray, at_least: np
 
 
 def _leading_directions(within: np.ndarray, between: np.ndarray, m: int) -> np.ndarray:
-    whiten = np.linalg.inv(np.linalg.cholesky(within))
+    whiten = _lower_inverses(np.linalg.cholesky(within))
     values, vectors = np.linalg.eigh(whiten @ between @ whiten.mT)
     # All are computed before m are kept, so that m cannot change a bit of them.
     directions = whiten.mT @ vectors
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     useful = values > np.maximum(NEGLIGIBLE * values[:, -1:], _NO_SEPARATION)
     return with_fixed_signs((directions * useful[:, None, :])[:, :, : -m - 1 : -1])
+
+
+@compiled
+def _lower_inverses(lower: np.ndarray) -> np.ndarray:
+    """Of a stack of lower triangles. NumPy's general inverse would be a quarter of training."""
+    inverses = np.zeros_like(lower)
+    for index in range(len(lower)):
+        triangle, inverse = lower[index], inverses[index]
+        for row in range(len(triangle)):
+            inverse[row, row] = 1
+            for earlier in range(row):
+                factor = triangle[row, earlier]
+                for col in range(earlier + 1):
+                    inverse[row, col] -= factor * inverse[earlier, col]
+            for col in range(row + 1):
+                inverse[row, col] /= triangle[row, row]
+    return inverses

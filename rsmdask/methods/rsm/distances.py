@@ -20,6 +20,17 @@ _ROUNDOFF = 2.0**-24 * 1.1  # float32's, with room for second-order terms
 _UNDERFLOW = 1e-17
 
 
+@inlined
+def _sample_of(pair: int) -> np.uintp:
+    """Unsigned, which spares the care that a negative number would need."""
+    return np.uintp(pair) // np.uintp(TILE)
+
+
+@inlined
+def _probe_of(pair: int) -> np.uintp:
+    return np.uintp(pair) % np.uintp(TILE)
+
+
 @compiled
 def list_pairs(marks: np.ndarray, start: int, stop: int, pairs: np.ndarray) -> int:
     """From the flat (tile, probe) words of marks of these tiles, which it uses up.
@@ -62,8 +73,8 @@ def finish(
         for first in range(0, count, 4):
             a, b = pairs[np.uintp(first)], pairs[np.uintp(first + 1)]
             c, d = pairs[np.uintp(first + 2)], pairs[np.uintp(first + 3)]
-            ours = a % TILE, b % TILE, c % TILE, d % TILE
-            theirs = a // TILE, b // TILE, c // TILE, d // TILE
+            ours = _probe_of(a), _probe_of(b), _probe_of(c), _probe_of(d)
+            theirs = _sample_of(a), _sample_of(b), _sample_of(c), _sample_of(d)
             squares = zeros
             for slot in range(lane * depth, (lane + LANES) * depth, LANES):
                 difference = simd.subtract(
@@ -90,7 +101,7 @@ def keep_nearest(
     for lane in range(0, lanes, LANES):
         at_second, at_palm = SECOND * distances.shape[1] + lane, PALM * distances.shape[1] + lane
         for pair in range(count):
-            i, palm = pairs[pair] % TILE, palms[np.uintp(pairs[pair] // TILE)]
+            i, palm = _probe_of(pairs[pair]), palms[_sample_of(pairs[pair])]
             distance = simd.load(distances, (pair, lane), LANES)
             best, holder = (
                 simd.load(nearest, (i, lane), LANES),
