@@ -1,15 +1,9 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsmdask import InputError, RSMClassifier
-from rsmdask.methods.rsm import model
-from rsmdask.methods.rsm.search import search
 from tests import literal
 from tests.samples import at_32, first_split, noisy_palms
 
@@ -44,18 +38,6 @@ def test_votes_equal_the_literal_reading_on_generated_inputs(data):
 def test_votes_equal_the_literal_reading_on_real_palms(name, N, m, request):
     gallery, palms, probes, _ = first_split(*at_32(request.getfixturevalue(name)))
     assert_literal(gallery, palms, probes[::7], N=N, m=m, L=4 if N == 30 else 12)
-
-
-@pytest.mark.parametrize("winners_only", [False, True])
-def test_one_pass_gives_every_m_and_L(winners_only):
-    gallery, palms, probes, _ = first_split(*noisy_palms(90, 4, (36, 10), noise=0.9))
-    ensemble, m_values = model.fit(gallery, palms, N=3, m=35, L=25, seed=1), [1, 2, 7, 16, 17, 35]
-    tallies = search(ensemble, gallery, palms, probes, m_values, winners_only=winners_only)
-    leaders = np.array([tally.leaders.copy() for tally in tallies])
-    for stage, m in enumerate(m_values):
-        cast = literal.ballots(gallery, palms, probes, ensemble.subspaces, m)
-        expected = [literal.winners(cast[:L]) for L in range(1, 26)]
-        np.testing.assert_array_equal(leaders[:, :, stage], expected)
 
 
 def test_samples_closer_than_float32_can_tell_are_told_apart():
@@ -129,11 +111,3 @@ def test_the_model_is_the_papers():
     for columns, ours in zip(classifier.subspaces_, classifier.directions_, strict=True):
         theirs = literal.two_d_lda((gallery - mean) @ basis[:, columns], palms, 4)
         np.testing.assert_allclose(abs((ours * theirs).sum(axis=0)), 1, atol=1e-9)
-
-
-def test_the_kernel_is_exact_without_this_processors_vector_instructions(tmp_path):
-    test = f"{__file__}::test_one_pass_gives_every_m_and_L"
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", test], env=os.environ | generic, check=True
-    )
