@@ -24,6 +24,7 @@ _MOST_PROBES = (256, 64)  # of a batch in the first tier, and in those with more
 _TASK_SEGMENTS = 8
 _FEW_PROBES, _FEW_PAIRS = 8, 1 << 15  # a graph would take longer than their search
 _WAVE_PROBES = 4096
+_FEWEST_SIFTED = 2 * CROWD  # palms: enough for the crowd, and for any vote's finalists
 
 _Run = list[tuple[Segment, int]]  # each with the number of its first sample
 
@@ -102,6 +103,6 @@ def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
 
 
 def _sift(plan: Plan, probes: np.ndarray, segment: Segment, first: int) -> np.ndarray:
-    templates, count = segment.part.read("template"), max(plan.top, 2 * CROWD)
+    templates, count = segment.part.read("template"), max(plan.top, _FEWEST_SIFTED)
     samples = plan.gallery.model.sift(probes, templates, segment.palms, count)
     return np.where(samples >= 0, samples + first, -1)

@@ -12,7 +12,7 @@ from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.registry import BUILT_IN, make_methods
 from rsmdask.methods.robust.matcher import Candidates
-from rsmdask.methods.robust.shortlist import Quota
+from rsmdask.methods.robust.shortlist import Quota, best_of_palms
 from rsmdask.methods.rsm.method import SubspaceMethod
 
 
@@ -59,15 +59,14 @@ class Stages(ABC):
     def embed(self, templates: np.ndarray) -> np.ndarray:
         """int8 (sample, EMBEDDING)."""
 
-    @abstractmethod
     def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
         """int8 (probe, pose, EMBEDDING)."""
+        return self.embed(probes)[:, None]
 
     @abstractmethod
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
         """The float32 (probe, sample) cosines that `compare` gives from every pose."""
 
-    @abstractmethod
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
@@ -75,6 +74,7 @@ class Stages(ABC):
 
         What is sifted from the parts of a gallery holds what would be sifted from the whole.
         """
+        return best_of_palms(self.score(probes, gallery), palms, count)
 
     @abstractmethod
     def compare(

@@ -79,9 +79,6 @@ class PlainStages(Stages):
     def embed(self, templates: np.ndarray) -> np.ndarray:
         return np.rint(self._vectors(templates) @ self.principal * _LENGTH).astype(np.int8)
 
-    def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
-        return self.embed(probes)[:, None]
-
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
         return (self._vectors(probes).astype(float) @ self._vectors(gallery).T).astype(np.float32)
 

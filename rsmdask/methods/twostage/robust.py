@@ -52,11 +52,6 @@ class RobustStages(Stages):
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
         return self.matcher.score(probes, gallery)
 
-    def sift(
-        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
-    ) -> np.ndarray:
-        return best_of_palms(self.score(probes, gallery), palms, max(count, FINALISTS))
-
     def compare(
         self,
         probes: np.ndarray,

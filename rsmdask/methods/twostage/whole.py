@@ -10,7 +10,7 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust.matcher import Candidates
-from rsmdask.methods.robust.shortlist import Quota, best_of_palms
+from rsmdask.methods.robust.shortlist import Quota
 from rsmdask.methods.twostage.contract import Stages
 
 FEWEST_PALMS = 8
@@ -88,19 +88,11 @@ class WholeStages(Stages):
     def embed(self, templates: np.ndarray) -> np.ndarray:
         return np.zeros((len(templates), 1), np.int8)
 
-    def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
-        return self.embed(probes)[:, None]
-
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
         own, usual, deviation = self.scale
         sides = (self.matcher.encode(self.decode(side, self.shape)) for side in (probes, gallery))
         gaps = np.maximum((own - self.matcher.score(*sides)) / usual, _NEAREST)
         return np.tanh(np.log(gaps) * (-_DEVIATION / deviation)).astype(np.float32)
-
-    def sift(
-        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
-    ) -> np.ndarray:
-        return best_of_palms(self.score(probes, gallery), palms, count)
 
     def compare(
         self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray, start: Any = None
