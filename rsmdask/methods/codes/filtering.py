@@ -11,8 +11,8 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.imaging.resize import resize
 from rsmdask.methods import simd
-from rsmdask.methods.codes.lanes import LANES
 
+LANES = 16 if simd.HAS_AVX512 else 8
 ROI = 128
 CELLS = 32  # on a side of a code
 

@@ -2,7 +2,8 @@
 
 A code is (plane, 16) words, each of which holds two rows of 32 cells. The probe is shifted, and
 a word of it meets that word of `LANES` gallery samples at once. Only the cells that overlap
-count. Every similarity is one minus the method's distance, so it lies in [0, 1].
+count. Every similarity is one minus the method's distance, so it lies in [0, 1]. Its float
+operations are never fused, and so round alike on every processor.
 """
 
 import math
@@ -13,17 +14,8 @@ import numpy as np
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.codes.filtering import CELLS
-from rsmdask.methods.codes.lanes import (
-    LANES,
-    count_ones,
-    larger,
-    load,
-    store,
-    to_float,
-    without,
-    zeros,
-)
+from rsmdask.methods.codes.filtering import CELLS, LANES
+from rsmdask.methods.simd import as_floats, count_ones, greatest, without
 
 LARGEST_SHIFT = 8
 HAMMING_WEIGHT = 0.45  # in E-BOCV; the rest goes to where the fragile bits lie
@@ -79,13 +71,18 @@ def _best_shift(
     for probe in range(len(probes)):
         _shift(probes[probe], shift, shifted)
         for tile in range(len(tiles)):
-            best = to_float(zeros())
+            best = simd.full(0, LANES)
             for across in range(2 * shift + 1):
                 for down in range(2 * shift + 1):
                     cells = (CELLS - abs(across - shift)) * (CELLS - abs(down - shift))
                     start = across * (CELLS + 2 * shift) + down
-                    best = larger(best, compare((shifted, start, tiles, tile), cells))
-            store(scores, (probe, tile * LANES), best)
+                    best = greatest(best, compare((shifted, start, tiles, tile), cells))
+            simd.store(scores, (probe, tile * LANES), best)
+
+
+@inlined
+def _zeros() -> Any:
+    return simd.zero_block(1, LANES, np.uint64)[0]
 
 
 @inlined
@@ -95,23 +92,23 @@ def _ours(pair: tuple, plane: int, word: int) -> Any:
 
 @inlined
 def _theirs(pair: tuple, plane: int, word: int) -> Any:
-    return load(pair[2], (pair[3], (plane * _WORDS + word) * LANES))
+    return simd.load(pair[2], (pair[3], (plane * _WORDS + word) * LANES), LANES)
 
 
 @inlined
 def _hamming(pair: tuple, cells: int) -> Any:
     planes = pair[2].shape[1] // (_WORDS * LANES)
-    even = odd = zeros()  # two sums, so that no addition waits for the last
+    even = odd = _zeros()  # two sums, so that no addition waits for the last
     for plane in range(planes):
         for word in range(_WORDS):
             differing = _ours(pair, plane, word) ^ _theirs(pair, plane, word)
             even, odd = odd + count_ones(differing & _ours(pair, planes, word)), even
-    return 1 - to_float(even + odd) / (planes * cells)
+    return 1 - as_floats(even + odd) / (planes * cells)
 
 
 @inlined
 def _fragile(pair: tuple, cells: int) -> Any:
-    stable = agreeing = unlike = zeros()
+    stable = agreeing = unlike = _zeros()
     for word in range(_WORDS):
         for plane in range(6):
             ours, theirs = _ours(pair, 6 + plane, word), _theirs(pair, 6 + plane, word)
@@ -119,32 +116,32 @@ def _fragile(pair: tuple, cells: int) -> Any:
             stable = stable + count_ones(ours & theirs)
             agreeing = agreeing + count_ones(without(ours & theirs, differing))
             unlike = unlike + count_ones((ours ^ theirs) & _ours(pair, 12, word))
-    bits = to_float(agreeing) / larger(to_float(stable), 1)
-    return HAMMING_WEIGHT * bits + (1 - HAMMING_WEIGHT) * (1 - to_float(unlike) / (6 * cells))
+    bits = as_floats(agreeing) / greatest(as_floats(stable), 1)
+    return HAMMING_WEIGHT * bits + (1 - HAMMING_WEIGHT) * (1 - as_floats(unlike) / (6 * cells))
 
 
 @inlined
 def _pixel_to_area(pair: tuple, cells: int) -> Any:
-    forward = backward = zeros()
+    forward = backward = _zeros()
     for word in range(_WORDS):
-        ours_met = theirs_met = zeros()
+        ours_met = theirs_met = _zeros()
         for plane in range(6):
             ours_met = ours_met | _ours(pair, plane, word) & _theirs(pair, 6 + plane, word)
             theirs_met = theirs_met | _ours(pair, 6 + plane, word) & _theirs(pair, plane, word)
         forward, backward = forward + count_ones(ours_met), backward + count_ones(theirs_met)
-    return larger(to_float(forward), to_float(backward)) / cells
+    return greatest(as_floats(forward), as_floats(backward)) / cells
 
 
 @inlined
 def _shared(pair: tuple, cells: int) -> Any:
-    shared = zeros()
+    shared = _zeros()
     for word in range(_WORDS):
-        some = differing = zeros()
+        some = differing = _zeros()
         for plane in range(6):
             ours, theirs = _ours(pair, plane, word), _theirs(pair, plane, word)
             some, differing = some | ours & theirs, differing | ours ^ theirs
         shared = shared + count_ones(some) + count_ones(without(some, differing))
-    return to_float(shared) / (2 * cells)
+    return as_floats(shared) / (2 * cells)
 
 
 @inlined
@@ -165,7 +162,7 @@ def _in_order(first: tuple, second: tuple) -> tuple:
 
 @inlined
 def _angular(pair: tuple, cells: int) -> Any:
-    one = two = three = zeros()
+    one = two = three = _zeros()
     for word in range(_WORDS):
         near, far = _in_order(_apart(pair, 0, 0, word), _apart(pair, 3, 3, word))
         crossed_near, crossed_far = _in_order(_apart(pair, 0, 3, word), _apart(pair, 3, 0, word))
@@ -179,7 +176,7 @@ def _angular(pair: tuple, cells: int) -> Any:
         one = one + count_ones((far[0] | loses) & (crossed_far[0] | wins) & overlap)
         two = two + count_ones((far[1] | loses) & (crossed_far[1] | wins) & overlap)
         three = three + count_ones((far[2] | loses) & (crossed_far[2] | wins) & overlap)
-    loss = _LOSS_1 * to_float(one) + _LOSS_2 * to_float(two) + _LOSS_3 * to_float(three)
+    loss = _LOSS_1 * as_floats(one) + _LOSS_2 * as_floats(two) + _LOSS_3 * as_floats(three)
     return 1 - loss / (2 * cells)
 
 

@@ -1,4 +1,4 @@
-"""Instructions on vectors, and their operators: + - * and, on int32, << >> & |.
+"""Instructions on vectors, and their operators: + - * / and, on integers, << >> & | ^.
 
 Where a vector is wanted, a number stands for all lanes, and a block gives a block.
 """
@@ -100,6 +100,8 @@ def multiply(builder: Any, a: Any, b: Any) -> Any:
     return (builder.mul if _is_whole(a) else builder.fmul)(a, b)
 
 
+_instruction(operator.truediv)(lambda builder, a, b: builder.fdiv(a, b))
+_instruction(operator.xor)(lambda builder, a, b: builder.xor(a, b))
 _instruction(operator.lshift)(lambda builder, a, b: builder.shl(a, b))
 _instruction(operator.rshift)(lambda builder, a, b: builder.ashr(a, b))
 _instruction(operator.and_)(lambda builder, a, b: builder.and_(a, b))
@@ -146,6 +148,25 @@ def rint(builder: Any, vector: Any) -> Any:
 def as_words(builder: Any, vector: Any) -> Any:
     """From float32 to int32, toward zero."""
     return builder.fptosi(vector, ir.VectorType(WORD, vector.type.count))
+
+
+@_instruction(result=lambda vector: Vector(types.float32, vector.lanes))
+def as_floats(builder: Any, words: Any) -> Any:
+    """Of integers that fit in int32."""
+    narrow = builder.trunc(words, ir.VectorType(WORD, words.type.count))
+    return builder.sitofp(narrow, ir.VectorType(ir.FloatType(), words.type.count))
+
+
+@_instruction()
+def without(builder: Any, a: Any, b: Any) -> Any:
+    """``a & ~b``."""
+    return builder.and_(a, builder.not_(b))
+
+
+@_instruction()
+def count_ones(builder: Any, words: Any) -> Any:
+    kind = words.type
+    return call(builder, f"llvm.ctpop.v{kind.count}{kind.element}", kind, words)
 
 
 @_instruction(result=lambda _: types.float32)
