@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
+from rsmdask.compiled import compiled
 from rsmdask.evaluation.inputs import step
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.trials import TrialTasks
@@ -21,20 +22,27 @@ from rsmdask.threads import one_blas_thread
 
 _FAN_IN = 4
 
-Right = Iterator[np.ndarray]  # (probe, m) whether the winner is the true palm, at L = 1, 2, ...
+Winners = Iterator[np.ndarray]  # (probe, m) palms at L = 1, 2, ...
+Summary = Callable[[Winners, np.ndarray], np.ndarray]  # of those and each probe's true palm
 
 
-def count_by_L(each_L: Right) -> np.ndarray:
-    """(m, L) counts. Most probes are right, so the wrong ones are quicker to count."""
-    counts = []
-    for right in each_L:
-        probes, stages = right.shape
-        counts.append(probes - np.bincount(np.flatnonzero(~right) % stages, minlength=stages))
-    return np.array(counts, np.int32).T
+def count_by_L(each_L: Winners, truth: np.ndarray) -> np.ndarray:
+    """(m, L) probes that are right."""
+    return np.array([_count_right(winners, truth) for winners in each_L]).T
 
 
-def at_last_L(each_L: Right) -> np.ndarray:
-    return deque(each_L, maxlen=1).pop()
+def at_last_L(each_L: Winners, truth: np.ndarray) -> np.ndarray:
+    """(probe, m) whether each is right."""
+    return deque(each_L, maxlen=1).pop() == truth[:, None]
+
+
+@compiled
+def _count_right(winners: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    counts = np.zeros(winners.shape[1], np.int32)
+    for probe in range(len(truth)):
+        for stage in range(len(counts)):
+            counts[stage] += winners[probe, stage] == truth[probe]
+    return counts
 
 
 @dataclass(eq=False)
@@ -59,7 +67,7 @@ class SubspaceTasks(TrialTasks):
 
     def search(
         self,
-        summary: Callable[[Right], np.ndarray],
+        summary: Summary,
         sizes: Mapping[str, int],
         m_values: Sequence[int],
         draw: Draw,
@@ -139,7 +147,7 @@ def _groundwork(
 
 
 def _search(
-    summary: Callable[[Right], np.ndarray],
+    summary: Summary,
     ensemble: Ensemble,
     recipe: Recipe,
     sizes: Mapping[str, int],
@@ -150,6 +158,5 @@ def _search(
     m_values: Sequence[int],
     truth: np.ndarray,
 ) -> np.ndarray:
-    expected = np.repeat(truth[:, None], len(m_values), axis=1).astype(np.int32)
     each_L = recipe.sized(sizes).winners(ensemble, gallery, palms, probes, m_values, *groundwork)
-    return summary(winners == expected for winners in each_L)
+    return summary(each_L, truth.astype(np.int32))
