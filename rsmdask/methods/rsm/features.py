@@ -15,10 +15,10 @@ from rsmdask.methods.rsm.scatter import Basis
 from rsmdask.methods.simd import LANES
 
 TILE = 32  # samples; a word has a bit for each
+GROUP_COST = 8  # of summing over a group of lanes, in vectors of features
 
 _DIRECTIONS = 5 if simd.HAS_AVX512 else 2  # whose sums fit in the registers together
 _DEEPEST = 64
-_GROUP_COST = 8  # of finishing a group of lanes, in vectors of features
 _WIDEST_RANGE = 1e24  # of a column's energy over the gallery's; float32 would overflow near 1e38
 
 
@@ -77,7 +77,7 @@ class Layout(NamedTuple):
         depths = np.arange(1, _DEEPEST + 1)
         lanes = -(-added // depths[:, None])
         groups = -(-lanes.sum(axis=1) // LANES)
-        best = np.argmin(groups * (depths + _GROUP_COST))
+        best = np.argmin(groups * (depths + GROUP_COST))
         depth, ends = int(depths[best]), np.cumsum(lanes[best])
 
         stages = np.repeat(np.arange(len(added)), added)

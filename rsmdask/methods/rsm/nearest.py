@@ -58,7 +58,7 @@ def cast_ballots(
     tied = np.empty(len(members), np.intp)
     bounded = finished = ties = 0
     for tile in range(-(-len(members) // TILE)):
-        some, stages = members[tile * TILE : (tile + 1) * TILE], 0
+        some, stages = members[tile * TILE : (tile + 1) * TILE], np.intp(0)
         for probe in some:
             stages = max(stages, tally.open_stages[probe])
         if not stages:
@@ -72,7 +72,7 @@ def cast_ballots(
         bounds.pack(desk.by_slot, plan, checks, desk.packed, np.intp(0), np.bool_(False))
         _compare(desk, _list_seeds(desk, some, gallery, tally), gallery, layout.depth, lanes)
 
-        start, tiles = 0, len(desk.compared)
+        start, tiles = np.intp(0), len(desk.compared)
         while start < tiles:  # in ever longer rounds, as nearer samples turn up ever more rarely
             stop = min(tiles, 2 * start + 2, start + LONGEST_ROUND)
             _tighten(desk, gallery, layout, plan, error, stages)
@@ -220,7 +220,7 @@ def _list_contenders(
     """Of the samples compared with probe i, mark those within reach at a stage that is tied."""
     found, pairs, finished = desk.by_lane, desk.pairs, desk.distances
     for tile in range(len(contenders)):
-        contenders[tile] = count = 0
+        contenders[tile] = count = np.intp(0)
         bits = desk.compared[tile, i] & _real_samples(gallery, tile)
         while bits:
             pairs[count] = (tile * TILE + simd.lowest_bit(bits)) * TILE + i

@@ -6,14 +6,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rsmdask.methods.rsm.desk import Desk, Enrolled
-from rsmdask.methods.rsm.features import Layout, move_to_front, scaled_for_float32, tiled_columns
+from rsmdask.methods.rsm.features import (
+    GROUP_COST,
+    Layout,
+    move_to_front,
+    scaled_for_float32,
+    tiled_columns,
+)
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.nearest import cast_ballots
 from rsmdask.methods.rsm.ties import settle_ties
 from rsmdask.methods.rsm.vote import Tally, count_ballots
+from rsmdask.methods.simd import LANES
 
 _REFILL_BELOW = 0.65  # of the votes that were open when the tiles were last filled
-_FINISHING_COST = 3.0
+_FINISHING_COST = 3  # of a vector of features, against a row of bounds for a tile of probes
 _BATCH_BYTES = 128 << 20
 
 
@@ -89,7 +96,8 @@ class _Poll:
                 directions, layout.m_values, tied, self._contenders, self._ballots,
             )  # fmt: skip
         # Tighter bounds if finishing distances cost more than bounding them, else looser ones.
-        too_loose = finished * _FINISHING_COST * (len(layout.stage_of) / 16 + 8) > bounded
+        vectors = finished * (len(layout.stage_of) // LANES + GROUP_COST)
+        too_loose = vectors * _FINISHING_COST > bounded
         self._unexplained = min(0.9, max(0.005, self._unexplained * (0.93 if too_loose else 1.07)))
         return self._ballots
 

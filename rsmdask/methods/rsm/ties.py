@@ -34,7 +34,7 @@ def settle_ties(
     features = np.zeros((weights.shape[1], basis.shape[1]))
     least, distances = np.empty(len(m_values)), np.empty(m_values[-1])
     for probe in tied:
-        m = 0
+        m = np.intp(0)
         for stage in range(len(m_values)):
             least[stage] = -np.inf
             if ballots[probe, stage] == NEAR_TIE:
