@@ -1,5 +1,6 @@
 import logging
 import os
+import pickle
 import re
 import shlex
 import subprocess
@@ -12,6 +13,8 @@ import pytest
 import xarray as xr
 
 import rsmdask
+from rsmdask.errors import ClusterError
+from rsmdask.evaluation.recipes import load_recipes
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-method.md").read_text()
 MODULE = """
@@ -116,6 +119,20 @@ def test_workers_that_are_already_running_find_the_module_and_its_edits(dataset,
         assert accuracy(dataset) == 1
         write(sign=-1)
         assert accuracy(dataset) == 0
+
+
+def test_a_machine_with_other_code_or_none_is_named(write, monkeypatch):
+    write()
+    sent = pickle.dumps(load_recipes(["own_module:Mine"], {}))
+    monkeypatch.setattr(os, "getpid", lambda: 0)  # from here on, this is that machine
+    for change, fault in [
+        (lambda: write(factor=-1), "another"),
+        (Path("own_module.py").unlink, "no"),
+    ]:
+        del sys.modules["own_module"]
+        change()
+        with pytest.raises(ClusterError, match=f"has {fault} own_module"):
+            pickle.loads(sent)
 
 
 def test_a_method_may_write_to_itself_and_to_its_arguments(dataset):
