@@ -75,7 +75,6 @@ def _correlate(
     width = len(source)
     padded = np.empty((width, _STEP, width // _STEP), np.float32)
     pixels = padded.reshape(-1, 1)
-    members = np.arange(_TOGETHER)
     for sample in range(len(images)):
         for row in range(width):
             for cell in range(width // _STEP):
@@ -89,5 +88,6 @@ def _correlate(
                 sums = simd.zero_block(_TOGETHER, _STRIP)
                 for tap in range(len(taps)):
                     under = simd.load(pixels, (row * _STEP * width + cell + taps[tap],), _STRIP)
-                    sums = simd.add_outer(sums, weights, (group,), members, (0, tap), under)
+                    factors = simd.spread_column(weights, (group, 0, tap), sums)
+                    sums = simd.multiply_add(factors, under, sums)
                 simd.store_block(strips, (group * _TOGETHER, strip), sums)

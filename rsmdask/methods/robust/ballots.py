@@ -14,7 +14,6 @@ from rsmdask.methods.simd import LANES
 FINALISTS = 4
 
 _IMAGES = 1 + FINALISTS  # the probe comes first
-_IN_ORDER = np.arange(_IMAGES)
 
 
 def in_lanes(directions: np.ndarray) -> np.ndarray:
@@ -98,9 +97,8 @@ def _sum_over_directions(
             projected = simd.zero_block(_IMAGES, LANES)
             for row in range(directions.shape[1]):
                 weight = simd.load(directions, (group, row), LANES)
-                projected = simd.add_outer(
-                    projected, columns, (column,), _IN_ORDER, (0, row), weight
-                )
+                values = simd.spread_column(columns, (column, 0, row), projected)
+                projected = simd.multiply_add(values, weight, projected)
             for place in range(FINALISTS):
                 own = projected[1 + place]
                 for kind, other in enumerate((projected[0], own)):

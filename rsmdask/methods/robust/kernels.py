@@ -7,19 +7,17 @@ from rsmdask.methods import simd
 from rsmdask.methods.simd import LANES
 
 _ROWS = 8
-_IN_ORDER = np.arange(_ROWS)
 
 
 @compiled
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """``out = left @ right`` for 8i rows and 16j columns."""
     for first in range(0, len(out), _ROWS):
-        rows = left[first:]
         for start in range(0, out.shape[1], LANES):
             sums = simd.zero_block(_ROWS, LANES)
             for k in range(len(right)):
                 row = simd.load(right, (k, start), LANES)
-                sums = simd.add_outer(sums, rows, (), _IN_ORDER, (0, k), row)
+                sums = simd.multiply_add(simd.spread_column(left, (first, k), sums), row, sums)
             simd.store_block(out, (first, start), sums)
 
 

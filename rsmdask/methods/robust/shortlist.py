@@ -157,7 +157,7 @@ def _best_keys(
         if within == 0:
             sums = simd.zero_block(_POSES_AT_ONCE, _TILE, np.int32)
             for word in range(len(tile)):
-                asked = simd.spread_each(blocks, (block, word), sums)
+                asked = simd.spread_row(blocks, (block, word), sums)
                 sums = simd.add_byte_dots(sums, simd.load(tile, (word,), _TILE), asked)
             simd.store_block(work, (0,), sums)
         offset = offsets[probe, pose]

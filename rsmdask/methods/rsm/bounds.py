@@ -97,10 +97,10 @@ def marks_in(
     marks = nothing = simd.as_words(simd.full(0, TILE))
     like = simd.zero_block(_SAMPLES, TILE, np.int32)
     for first in range(0, TILE, _SAMPLES):
-        sums = simd.add(simd.spread_each(norms, (0, first), like), simd.load(offsets, (0,), TILE))
+        sums = simd.add(simd.spread_row(norms, (0, first), like), simd.load(offsets, (0,), TILE))
         row, check, signs = 0, 0, nothing
         while True:
-            samples = simd.spread_each(words, (row, first), like)
+            samples = simd.spread_row(words, (row, first), like)
             sums = simd.add_dots(sums, simd.load(terms, (row,), TILE), samples)
             row += 1
             if row == ends[np.uintp(check)]:
@@ -108,7 +108,7 @@ def marks_in(
                 check += 1
                 if check == len(ends):
                     break
-                sums = simd.add(sums, simd.spread_each(norms, (check, first), like))
+                sums = simd.add(sums, simd.spread_row(norms, (check, first), like))
                 sums = simd.add(sums, simd.load(offsets, (check,), TILE))
         marks |= signs << first
     return marks

@@ -127,7 +127,7 @@ def project(
             sums = simd.zero_block(_DIRECTIONS, TILE)
             for row in range(rows):
                 simd.prefetch(tiles, (upcoming, tile, row, batch % 2 * LANES))
-                factors = simd.spread_each(weights, (batch, row), sums)
+                factors = simd.spread_row(weights, (batch, row), sums)
                 sums = simd.multiply_add(factors, simd.load(tiles, (column, tile, row), TILE), sums)
             for i in range(_DIRECTIONS):
                 simd.store(by_slot, (slots[position, np.uintp(batch * _DIRECTIONS + i)],), sums[i])

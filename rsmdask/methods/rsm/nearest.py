@@ -55,7 +55,7 @@ def cast_ballots(
         (probes, members, own_projection, own_plan, layout, gallery, desk, tally, ballots)
     )
     largest_norm = _enrol(gallery, projection, layout, plan, desk.by_slot)
-    tied = np.empty(len(members), np.intp)
+    tied, tiles = np.empty(len(members), np.intp), len(desk.compared)
     bounded = finished = ties = 0
     for tile in range(-(-len(members) // TILE)):
         some, stages = members[tile * TILE : (tile + 1) * TILE], np.intp(0)
@@ -72,7 +72,7 @@ def cast_ballots(
         bounds.pack(desk.by_slot, plan, checks, desk.packed, np.intp(0), np.bool_(False))
         _compare(desk, _list_seeds(desk, some, gallery, tally), gallery, layout.depth, lanes)
 
-        start, tiles = np.intp(0), len(desk.compared)
+        start: Any = np.intp(0)  # a bare 0 is a type of its own, which Numba would compile for
         while start < tiles:  # in ever longer rounds, as nearer samples turn up ever more rarely
             stop = min(tiles, 2 * start + 2, start + LONGEST_ROUND)
             _tighten(desk, gallery, layout, plan, error, stages)

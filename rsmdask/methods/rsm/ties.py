@@ -79,6 +79,6 @@ def _multiply(left: np.ndarray, right: np.ndarray, rows: int, cols: int, out: np
         for across in range(-(-cols // _SIDE)):
             sums = simd.zero_block(_SIDE, _SIDE, np.float64)
             for k in range(len(right)):
-                factors = simd.spread_each(ours, (k, down), sums)
+                factors = simd.spread_row(ours, (k, down), sums)
                 sums = simd.add(sums, simd.multiply(factors, simd.load(theirs, (k, across), _SIDE)))
             simd.store_block(blocks, (down * _SIDE, across), sums)

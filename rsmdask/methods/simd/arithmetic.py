@@ -19,7 +19,6 @@ from rsmdask.methods.simd.vectors import (
     WORD,
     Vector,
     call,
-    emit_multiply_add,
     intrinsic,
     shuffle,
     spread,
@@ -111,7 +110,8 @@ _instruction(operator.or_, operator.ior)(lambda builder, a, b: builder.or_(a, b)
 @_instruction()
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c``, rounded once where the processor can."""
-    return emit_multiply_add(builder, a, b, c)
+    name = f"llvm.fmuladd.v{c.type.count}{c.type.element.intrinsic_name}"
+    return call(builder, name, c.type, a, b, c)
 
 
 @_instruction()

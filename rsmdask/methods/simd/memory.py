@@ -1,6 +1,5 @@
 """Vectors and blocks from and to arrays."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from rsmdask.methods.simd.vectors import (
     WORD,
     Vector,
     call,
-    emit_multiply_add,
     intrinsic,
     spread,
 )
@@ -24,16 +22,13 @@ _CACHE_LINE = 64
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    padded = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    start = -padded.ctypes.data % _CACHE_LINE // 4
-    return padded[start : start + size].reshape(shape)
+    """`scratch` for code that is not compiled."""
+    return scratch.py_func(shape)
 
 
 @compiled
 def scratch(shape: tuple[int, ...]) -> np.ndarray:
-    """`aligned_zeros` for compiled code."""
+    """Zeros in float32 that start on a cache line, so that no vector straddles two."""
     size = 1
     for length in shape:
         size *= length
@@ -44,11 +39,10 @@ def scratch(shape: tuple[int, ...]) -> np.ndarray:
 
 @intrinsic
 def borrowed(_: Any, value: Any) -> Any:
-    """The same arrays or tuples of them, for use while the caller holds them or until
-    `keep_alive`.
+    """The same arrays, or tuples of them, without reference counts.
 
-    Numba counts references to an array, atomically, whenever it is named, sliced or passed on.
-    These have no count.
+    Numba counts references atomically whenever an array is named, sliced or passed on. Borrow
+    arguments, which the caller holds, or arrays that `keep_alive` holds.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -73,29 +67,28 @@ def keep_alive(_: Any, value: Any) -> Any:
 
 
 class _Place:
-    """The array and index that an instruction has at ``position`` and after it."""
+    """The array and the index that an instruction takes first."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any, position: int = 0):
-        self._context, self._builder, self._kind = context, builder, signature.args[position]
-        self._array = context.make_array(self._kind)(context, builder, args[position])
-        values = cgutils.unpack_tuple(builder, args[position + 1])
-        pairs = zip(values, signature.args[position + 1], strict=True)
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self._context, self._builder, self._kind = context, builder, signature.args[0]
+        self._array = context.make_array(self._kind)(context, builder, args[0])
+        pairs = zip(cgutils.unpack_tuple(builder, args[1]), signature.args[1], strict=True)
         self.index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
 
-    def pointer(self, *rest: Any, down: int = 0) -> Any:
-        """To ``array[*index, *rest, 0]``, moved ``down`` the first axis."""
-        first, *others = [*self.index, *rest, self._context.get_constant(types.intp, 0)]
-        index = [self._builder.add(first, first.type(down)), *others][: self._kind.ndim]
+    def pointer(self, step: int = 0, axis: int = 0) -> Any:
+        """To the element at the index, or this many steps further along an axis."""
+        index = [*self.index, cgutils.intp_t(0)][: self._kind.ndim]
+        index[axis] = self._builder.add(index[axis], cgutils.intp_t(step))
         return cgutils.get_item_pointer(
             self._context, self._builder, self._kind, self._array, index
         )
 
     def load(self, vector: Vector, down: int = 0) -> Any:
         kind = self._context.get_value_type(vector).as_pointer()
-        return self._builder.load(self._builder.bitcast(self.pointer(down=down), kind), align=4)
+        return self._builder.load(self._builder.bitcast(self.pointer(down), kind), align=4)
 
     def store(self, value: Any, down: int = 0) -> None:
-        target = self._builder.bitcast(self.pointer(down=down), value.type.as_pointer())
+        target = self._builder.bitcast(self.pointer(down), value.type.as_pointer())
         self._builder.store(value, target, align=4)
 
 
@@ -171,35 +164,22 @@ def zero_block(_: Any, rows: Any, lanes: Any, dtype: Any = None) -> Any:
     return signature, lambda context, *_: context.get_value_type(block)(None)
 
 
-@intrinsic
-def spread_each(_: Any, array: Any, index: Any, like: Any) -> Any:
-    """A block shaped ``like`` another, with ``array[*index, i]`` in every lane of vector i."""
+def _spreader(axis: int) -> Any:
+    def define(_: Any, array: Any, index: Any, like: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            place = _Place(context, builder, signature, args)
+            scalars = (builder.load(place.pointer(i, axis)) for i in range(len(like)))
+            kind = context.get_value_type(like.dtype)
+            return cgutils.pack_array(builder, [spread(builder, each, kind) for each in scalars])
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = _Place(context, builder, signature, args).pointer()
-        scalars = (builder.load(builder.gep(start, [WORD(i)])) for i in range(len(like)))
-        kind = context.get_value_type(like.dtype)
-        return cgutils.pack_array(builder, [spread(builder, each, kind) for each in scalars])
+        return like(array, index, like), generate
 
-    return like(array, index, like), generate
+    return intrinsic(define)
 
 
-@intrinsic
-def add_outer(_: Any, block: Any, array: Any, index: Any, rows: Any, at: Any, right: Any) -> Any:
-    """``block[i] + array[*index, rows[first + i], k] * right`` for each i; ``at = first, k``."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place, choice = (_Place(context, builder, signature, args, where) for where in (1, 3))
-        sums = []
-        for i, total in enumerate(cgutils.unpack_tuple(builder, args[0])):
-            row = builder.load(choice.pointer(down=i))
-            left = builder.load(builder.gep(place.pointer(row), [choice.index[1]]))
-            sums.append(
-                emit_multiply_add(builder, spread(builder, left, total.type), args[5], total)
-            )
-        return cgutils.pack_array(builder, sums)
-
-    return block(block, array, index, rows, at, right), generate
+# A block shaped ``like`` another. Vector i has, in every lane, the element i places after
+# ``array[*index]`` in its row or in its column.
+spread_row, spread_column = _spreader(-1), _spreader(-2)
 
 
 @intrinsic

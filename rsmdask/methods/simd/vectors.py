@@ -56,8 +56,3 @@ def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     """Emit a call of one of LLVM's own functions."""
     kind = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
-
-
-def emit_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    name = f"llvm.fmuladd.v{c.type.count}{c.type.element.intrinsic_name}"
-    return call(builder, name, c.type, a, b, c)
