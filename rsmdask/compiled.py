@@ -2,10 +2,11 @@
 
 import contextlib
 import logging
+import pickle
 import threading
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -37,14 +38,27 @@ def compiled(function: Callable[..., Any]) -> Any:
         usual = _config.CACHE_LOCATOR_CLASSES
         _config.CACHE_LOCATOR_CLASSES, _Locator.next = f"{__name__}._Locator", folder
         try:
-            return numba.njit(cache=True, **_OPTIONS)(function)
+            kernel: Any = numba.njit(cache=True, **_OPTIONS)(function)
         finally:
             _config.CACHE_LOCATOR_CLASSES = usual
+    kernel.compile = partial(_compile, kernel.compile, folder, function.__name__)
+    return kernel
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A piece of a compiled function. A call would count references to each array that it takes."""
+    """A piece of a compiled function, pasted in where it is used."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def _compile(attempt: Callable[[Any], Any], folder: Path, name: str, signature: Any) -> Any:
+    """Get past a file that a crash cut short, and then past a disk too full to save to."""
+    for _ in range(2):
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            return attempt(signature)
+        for file in folder.glob(f"*.{name}-*"):
+            with contextlib.suppress(OSError):
+                file.unlink()
+    return attempt(signature)
 
 
 class _Locator:

@@ -7,7 +7,6 @@ from importlib import import_module
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.model import Ensemble
 
 # FAISS ships an old OpenBLAS that falls back to SSE on processors it does not know, which makes it
@@ -58,16 +57,3 @@ def peer_vote(
         votes[rows, ballots] = count = votes[rows, ballots] + 1
         winners, lead = np.where(count > lead, ballots, winners), np.maximum(count, lead)
     return winners
-
-
-def peer_rsm(
-    nearest: Nearest,
-    gallery: np.ndarray,
-    palms: np.ndarray,
-    probes: np.ndarray,
-    N: int = 8,
-    m: int = 10,
-    L: int = 500,
-) -> np.ndarray:
-    """Fit and predict on prepared images. The peer gets rsmdask's own fast training."""
-    return peer_vote(nearest, model.fit(gallery, palms, N, m, L, seed=0), gallery, palms, probes)

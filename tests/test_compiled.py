@@ -1,6 +1,7 @@
 """What is compiled once is found again, by this user alone, and only while it is right."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import shutil
@@ -63,6 +64,24 @@ def test_no_other_process_may_save_while_one_does(cache, monkeypatch):
     monkeypatch.setattr(os, "replace", lambda *paths: (seen.append(is_locked()), replace(*paths)))
     compiles()
     assert seen == [True, True] and not is_locked()  # the index, then the code
+
+
+@pytest.mark.parametrize("pattern", ["*/*.nbi", "*/*.nbc"])
+@pytest.mark.parametrize("kept", [0, 100])
+def test_a_file_cut_short_is_compiled_again_once(cache, pattern, kept):
+    compiles()
+    os.truncate(next(cache.glob(pattern)), kept)
+    assert compiles() and not compiles()
+
+
+def test_a_full_disk_only_costs_the_next_run_a_compilation(cache, monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full:
+        full.setattr(os, "replace", no_space)
+        assert compiles()
+    assert compiles() and not compiles()
 
 
 def test_without_a_home_a_private_temporary_folder_serves(homeless):

@@ -227,6 +227,6 @@ FEATURES = [
     Feature("methods", methods),
     Feature("figures", figures, inputs=["small", "usual", "large", "few-palms"]),
     Feature("repeats", repeats, inputs=["usual"]),
-    Feature("tune", tune, inputs=["usual", "noise"]),
+    Feature("tune", tune, inputs=["small", "usual", "noise"]),
     Feature("evaluate", commands, inputs=["small", "usual"]),
 ]

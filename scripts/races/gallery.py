@@ -279,7 +279,7 @@ def million(given: Input, folder: Path) -> Iterator[Race]:
 
 FEATURES = [
     Feature("gallery", operations),
-    Feature("gallery-commands", commands, inputs=["usual"]),
+    Feature("gallery-commands", commands, inputs=["small", "usual", "large"]),
     Feature("gallery-100k", hundred_thousand, inputs=["usual"], is_long=True),
     Feature("gallery-1m", million, inputs=["usual"], is_long=True),
 ]

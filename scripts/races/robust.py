@@ -26,7 +26,7 @@ def one_run(given: Input, _: Path) -> Iterator[Race]:
         run_peer(faiss_nearest, Work(prepare(RSM(), gallery), split.palms, prepare(RSM(), probes)))
 
     is_long = len(gallery) * len(probes) > MOST_PAIRS
-    theirs = partial(estimate_faiss_grid, given, [8], [10]) if is_long else on_faiss
+    theirs = partial(estimate_faiss_grid, given, [8], [10], 500) if is_long else on_faiss
     ours = partial(run, gallery, split.palms)
     yield Race(
         "Python: prepare, fit, decide",
