@@ -13,13 +13,13 @@ from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source, from_dataset
+from rsmdask.gallery.stages import Stages, stages_of
 from rsmdask.gallery.thresholds import Tail, calibrated, far_out
 from rsmdask.imaging.pixels import checked_images
 from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.contract import Draw, Method
-from rsmdask.methods.registry import make_methods
+from rsmdask.methods.registry import BUILT_IN, make_methods
 from rsmdask.methods.robust.shortlist import Quota, select, tile
-from rsmdask.methods.twostage.contract import Stages, stages_of
 from rsmdask.records import joined
 from rsmdask.storage.galleries import Manifest
 from rsmdask.threads import one_blas_thread
@@ -59,7 +59,8 @@ def adapted(
     seed: int,
 ) -> Method:
     """The method, with whatever it learns from the first palms' images to prepare them."""
-    stages_of(name)
+    if not isinstance(name, str) or name not in BUILT_IN:
+        raise InputError(f"A gallery's method is one of {', '.join(BUILT_IN)}, not {name!r}.")
     method, usable = make_methods([name], options)[name], np.flatnonzero(source.failures == "")
     if not method.adapts_to:
         return method

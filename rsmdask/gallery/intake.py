@@ -12,11 +12,11 @@ from rsmdask.data import hands
 from rsmdask.data.decoding import conform
 from rsmdask.errors import InputError
 from rsmdask.gallery import likeness
+from rsmdask.gallery.stages import stages_of
 from rsmdask.imaging.pixels import checked_images
 from rsmdask.methods.contract import Method
 from rsmdask.methods.registry import make_methods
 from rsmdask.methods.rsm.method import RSM
-from rsmdask.methods.twostage.contract import stages_of
 
 if TYPE_CHECKING:
     from rsmdask.data.catalog import Sample

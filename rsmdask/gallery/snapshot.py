@@ -11,9 +11,9 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.memory import kept
+from rsmdask.gallery.stages import Stages, stages_of
 from rsmdask.gallery.thresholds import Tail
 from rsmdask.methods.robust.shortlist import tile
-from rsmdask.methods.twostage.contract import Stages, stages_of
 from rsmdask.storage.galleries import Manifest
 from rsmdask.storage.parts import Part
 

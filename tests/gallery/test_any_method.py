@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rsmdask
-from rsmdask.methods.twostage.whole import WholeStages
+from rsmdask.gallery.stages.whole import WholeStages
 
 DATASET = rsmdask.synth(palms=60, samples=3, size=64, seed=4)
 PALM, IS_PROBE = np.arange(180) // 3, np.arange(180) % 3 == 2

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rsmdask.gallery.stages.listed import nearest_listed
+from rsmdask.gallery.stages.plain import PlainStages
 from rsmdask.methods.robust.features import EMBEDDING
 from rsmdask.methods.robust.shortlist import Quota, pool, select, tile
 from rsmdask.methods.rsm.features import Layout, tiled_columns
 from rsmdask.methods.rsm.scatter import Basis
-from rsmdask.methods.twostage.listed import nearest_listed
-from rsmdask.methods.twostage.plain import PlainStages
 
 
 def by_sorting(products, palms, quota):

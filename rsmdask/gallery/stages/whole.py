@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from rsmdask.errors import InputError
+from rsmdask.gallery.stages.contract import Stages, unaligned
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota
-from rsmdask.methods.twostage.contract import Stages
 
 FEWEST_PALMS = 8
 
@@ -97,9 +97,7 @@ class WholeStages(Stages):
     def compare(
         self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray, start: Any = None
     ) -> Candidates:
-        listed = np.take_along_axis(self.score(probes, gallery), samples, axis=1)
-        scores = np.where(samples >= 0, listed, -np.inf)
-        return Candidates.none(*samples.shape)._replace(samples=samples, scores=scores)
+        return unaligned(samples, np.take_along_axis(self.score(probes, gallery), samples, axis=1))
 
     def vote(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates

@@ -1,19 +1,15 @@
 """The steps of a two-stage search. They stand apart, so that a gallery can spread them."""
 
-import functools
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
-from rsmdask.methods.registry import BUILT_IN, make_methods
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, best_of_palms
-from rsmdask.methods.rsm.method import SubspaceMethod
 
 
 class Stages(ABC):
@@ -93,15 +89,7 @@ class Stages(ABC):
         """A place of each probe's winning palm, and (probe, place) votes that sum to L."""
 
 
-def stages_of(method: str) -> type[Stages]:
-    if not isinstance(method, str) or method not in BUILT_IN:
-        raise InputError(f"A gallery's method is one of {', '.join(BUILT_IN)}, not {method!r}.")
-    return _stages_of(method)
-
-
-@functools.cache
-def _stages_of(method: str) -> type[Stages]:
-    is_rsm = isinstance(make_methods([method], {})[method], SubspaceMethod)
-    path = "plain:PlainStages" if is_rsm else "whole:WholeStages"
-    path = "robust:RobustStages" if method == "rsm-robust" else path
-    return pkgutil.resolve_name(f"{__package__}.{path}")
+def unaligned(samples: np.ndarray, scores: ArrayLike) -> Candidates:
+    """What `compare` gives where nothing is warped: (probe, place) samples, or -1, and scores."""
+    scores = np.where(samples >= 0, scores, -np.inf).astype(np.float32)
+    return Candidates.none(*samples.shape)._replace(samples=samples, scores=scores)

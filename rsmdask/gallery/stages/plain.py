@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from rsmdask.gallery.stages.contract import Stages, unaligned
+from rsmdask.gallery.stages.listed import nearest_listed
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust.ballots import majority
 from rsmdask.methods.robust.features import EMBEDDING
@@ -15,8 +17,6 @@ from rsmdask.methods.rsm.features import Layout, tiled_columns
 from rsmdask.methods.rsm.method import SubspaceMatcher
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
-from rsmdask.methods.twostage.contract import Stages
-from rsmdask.methods.twostage.listed import nearest_listed
 
 _LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
 _POOLED = 1024  # the strongest features of single columns, from which the directions are taken
@@ -104,8 +104,7 @@ class PlainStages(Stages):
         vectors = self._vectors(gallery)
         pairs = zip(self._vectors(probes), samples, strict=True)
         cosines = [np.einsum("sf,f->s", vectors[own], probe, dtype=float) for probe, own in pairs]
-        scores = np.where(samples >= 0, cosines, -np.inf).astype(np.float32)
-        return Candidates.none(*samples.shape)._replace(samples=samples, scores=scores)
+        return unaligned(samples, cosines)
 
     def vote(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates

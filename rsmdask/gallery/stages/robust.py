@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from rsmdask.gallery.stages.contract import Stages
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust import templates
 from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.matcher import CLEAR_LEAD, Candidates, RobustMatcher
 from rsmdask.methods.robust.shortlist import Quota, best_of_palms
-from rsmdask.methods.twostage.contract import Stages
 
 _QUOTAS = (Quota(20, 2), Quota(24, 2), Quota(32, 2))
 
