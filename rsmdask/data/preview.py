@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
+from rsmdask.batches import batches
 from rsmdask.data.catalog import Sample, spread
 from rsmdask.data.hands import locate
 from rsmdask.imaging.roi import Roi, cut_roi
@@ -25,9 +26,9 @@ def draw_preview(samples: list[Sample], is_failed: np.ndarray, path: PathLike) -
     failed, cut = list(compress(samples, is_failed)), list(compress(samples, ~is_failed))
     shown = spread(failed, max(_MOST_TILES // 2, _MOST_TILES - len(cut)))
     shown += spread(cut, _MOST_TILES - len(shown))
-    batches = [shown[start : start + _TASK_TILES] for start in range(0, len(shown), _TASK_TILES)]
-    tiles = parallel_map("draw-preview", _tiles, batches)
-    write_artifact(path, contact_sheet([tile for batch in tiles for tile in batch]))
+    shares = [shown[batch] for batch in batches(len(shown), _TASK_TILES)]
+    tiles = parallel_map("draw-preview", _tiles, shares)
+    write_artifact(path, contact_sheet([tile for share in tiles for tile in share]))
 
 
 def _tiles(samples: list[Sample]) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.errors import InputError
 from rsmdask.gallery import likeness
 from rsmdask.gallery.intake import Encoded
@@ -40,13 +41,13 @@ def add(writer: Writer, gallery: Snapshot, source: Source) -> Added:
     assert source.palms is not None
     added, segments, enrolled = Added(), list(gallery.segments), set()
     to_rows = partial(_to_rows, dataclasses.replace(gallery, segments=()))
-    for first in range(0, len(source), SEGMENT_SAMPLES):
-        samples = np.arange(first, min(first + SEGMENT_SAMPLES, len(source)))
+    for batch in batches(len(source), SEGMENT_SAMPLES):
+        samples = np.r_[batch]
         *arrays, failures = map(
             np.concatenate, zip(*source.encode(gallery.intake, samples, to_rows), strict=True)
         )
         rows = Rows(source.palms[samples], *arrays)
-        added.failures += [(first + int(i), failures[i]) for i in np.flatnonzero(failures != "")]
+        added.failures += [(int(samples[i]), failures[i]) for i in np.flatnonzero(failures != "")]
         usable = np.flatnonzero(np.isin(failures, ["", *DOUBTFUL]))
         new = usable[_is_new(rows.palm[usable], rows.digest[usable], segments, added)]
         added.samples += len(new)
@@ -104,8 +105,8 @@ def embed_again(writer: Writer, gallery: Snapshot) -> Manifest:
 
     segments = []
     for rows in map(Segment.read, gallery.segments):
-        batches = np.array_split(rows.template, -(-len(rows.template) // _EMBEDDED_AT_ONCE))
-        embeddings = parallel_map("embed-templates", partial(_embed, gallery), batches)
+        shares = [rows.template[b] for b in batches(len(rows.template), _EMBEDDED_AT_ONCE)]
+        embeddings = parallel_map("embed-templates", partial(_embed, gallery), shares)
         segments.append(_write(writer, rows._replace(embedding=np.concatenate(embeddings))))
     return _manifest(segments, gallery.palm_count)
 

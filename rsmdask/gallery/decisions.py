@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.checks import whole_number
 from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError
@@ -87,9 +88,8 @@ def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
     probes, failures = _encode(read, source)
     scores = np.empty(len(probes), np.float32)
     with one_blas_thread():
-        for first in range(0, len(probes), _PROBES_AT_ONCE):
-            some = probes[first : first + _PROBES_AT_ONCE]
-            scores[first : first + len(some)] = model.score(some, enrolled).max(axis=1)
+        for batch in batches(len(probes), _PROBES_AT_ONCE):
+            scores[batch] = model.score(probes[batch], enrolled).max(axis=1)
     thresholds = np.full(len(probes), tail.threshold(fmr, len(enrolled)))
     return Decisions({"score": scores} | _verdicts(scores, thresholds, failures), {"fmr": fmr})
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
 from rsmdask.methods.contract import Decision
@@ -56,21 +57,23 @@ def rank_shortlists(
     listed = pool(parts, plan.quota(tier))
     outcomes = [
         _rank(plan, probes[b], taken(earlier, b), listed.samples[b], (tier, listed.poses[b]))
-        for b in _batches(listed.samples)
+        for b in _probe_batches(listed.samples)
     ]
     return joined(outcomes)
 
 
 def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
     samples, none = np.sort(np.hstack(parts)), Candidates.none(len(probes), 0)
-    return joined([_rank(plan, probes[b], taken(none, b), samples[b]) for b in _batches(samples)])
+    return joined(
+        [_rank(plan, probes[b], taken(none, b), samples[b]) for b in _probe_batches(samples)]
+    )
 
 
-def _batches(samples: np.ndarray) -> list[slice]:
+def _probe_batches(samples: np.ndarray) -> list[slice]:
     """Of probes: all at once if they list the same samples, and else a cache's worth."""
     is_shared = len(np.unique(samples)) <= min(samples.size // 2, _MOST_SHARED)
     step = len(samples) if is_shared else max(1, _PLACES_AT_ONCE // samples.shape[1])
-    return [slice(first, first + step) for first in range(0, len(samples), step)]
+    return batches(len(samples), step)
 
 
 def _rank(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.gallery.ranking import Outcome, Plan, Ranking, rank_shortlists, rank_sifted
 from rsmdask.gallery.snapshot import Segment, Snapshot
 from rsmdask.gallery.thresholds import CROWD
@@ -38,8 +39,8 @@ def search(plan: Plan, probes: np.ndarray) -> Ranking:
 
         search_tier = partial(_search_in_tasks, Job("Identify"))
     order, rankings = [], []
-    for first in range(0, len(probes), _WAVE_PROBES):
-        unsure = np.arange(first, min(first + _WAVE_PROBES, len(probes)))
+    for wave in batches(len(probes), _WAVE_PROBES):
+        unsure = np.r_[wave]
         earlier = Candidates.none(len(unsure), 0)
         for tier in range(plan.tiers):
             is_done, ranking, earlier = search_tier(plan, tier, probes[unsure], earlier)
@@ -67,7 +68,7 @@ def _search_in_tasks(
     slots = job.backend.slots()
     runs = _runs(segments, slots)
     step = int(np.clip(-(-len(probes) // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
-    for some in (slice(first, first + step) for first in range(0, len(probes), step)):
+    for some in batches(len(probes), step):
         batch = graph.add("hold-probes", None, np.asarray, probes[some])
         if plan.exhaustive:
             parts = [graph.add("sift-segment", None, _sift, plan, batch, *s) for s in segments]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.data.decoding import IMAGE_SUFFIXES
 from rsmdask.data.files import existing_path, list_images
 from rsmdask.errors import InputError
@@ -164,7 +165,7 @@ def _from_array(images: Any) -> Source:
     if stack.shape[2] <= 4 < len(stack):
         raise InputError(f"Images of shape {stack.shape} may be in colour. Give grey ones.")
     length = chunk_length(stack.itemsize * math.prod(stack.shape[1:]))
-    chunks = [stack[start : start + length] for start in range(0, len(stack), length)]
+    chunks = [stack[batch] for batch in batches(len(stack), length)]
     nothing = np.full(len(stack), "", object)
     return Source(chunks, list(map(len, chunks)), nothing, nothing)
 
@@ -212,7 +213,7 @@ def _from_files(
     palms: np.ndarray | None,
     skipped: dict[str, list[str]],
 ) -> Source:
-    runs = [samples[start : start + _CHUNK_FILES] for start in range(0, len(samples), _CHUNK_FILES)]
+    runs = [samples[batch] for batch in batches(len(samples), _CHUNK_FILES)]
     chunks, failures = [Files(run, band) for run in runs], np.full(len(samples), "", object)
     left_out = sum(map(len, skipped.values()))
     sizes = list(map(len, runs))

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.imaging import lbp
@@ -65,12 +66,12 @@ class Texture(Method, ABC):
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
         roots = np.empty((len(images), self.grid**2, self.bins), np.float32)
-        batch = max(1, _BATCH_PIXELS // math.prod(images.shape[1:]))
-        for start in range(0, len(images), batch):
-            codes = self.codes(self._normalised(images[start : start + batch]))
+        length = max(1, _BATCH_PIXELS // math.prod(images.shape[1:]))
+        for batch in batches(len(images), length):
+            codes = self.codes(self._normalised(images[batch]))
             counts = block_histograms(codes, self.bins, self.grid)
             # A count's noise grows with it, so common codes would drown the rest without the root.
-            roots[start : start + batch] = np.sqrt(counts / counts.sum(axis=2, keepdims=True))
+            roots[batch] = np.sqrt(counts / counts.sum(axis=2, keepdims=True))
         return self.arrange(roots)
 
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.errors import ClusterError, DamagedStoreError, InputError
 from rsmdask.labels import texts
 from rsmdask.storage import stores
@@ -63,7 +64,7 @@ class ImageChunks:
     def runs(self) -> list[range]:
         """The samples of each chunk."""
         samples = range(self.shape[0])
-        return [samples[start : start + self.length] for start in samples[:: self.length]]
+        return [samples[batch] for batch in batches(len(samples), self.length)]
 
     def name(self, run: range, band: int) -> str:
         return f"image/c/{run.start // self.length}/{band}/0/0"

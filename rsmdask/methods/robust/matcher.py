@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust import embedding, shortlist, warps
@@ -133,8 +134,8 @@ class RobustMatcher(Matcher):
         tiles = shortlist.tile(self.embed(gallery))
         scores = np.empty((len(probes), len(gallery)), np.float32)
         step = int(np.clip(_PAIRS_AT_ONCE // max(len(gallery), 1), 1, _PROBES_AT_ONCE))
-        for first in range(0, len(probes), step):
-            scores[first : first + step] = self._score(probes[first : first + step], gallery, tiles)
+        for batch in batches(len(probes), step):
+            scores[batch] = self._score(probes[batch], gallery, tiles)
         return scores
 
     def search(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Candidates:
@@ -144,8 +145,8 @@ class RobustMatcher(Matcher):
         found = Candidates.none(len(probes), FINALISTS)
         for tier in self.poses:
             unsure = np.flatnonzero(~found.is_clear())
-            for first in range(0, len(unsure), _PROBES_AT_ONCE):
-                some = unsure[first : first + _PROBES_AT_ONCE]
+            for batch in batches(len(unsure), _PROBES_AT_ONCE):
+                some = unsure[batch]
                 listed = shortlist.select(self.queries(probes[some], tier), tiles, palms, quota)
                 best = taken(found, some)
                 for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):

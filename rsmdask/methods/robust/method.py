@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
 from rsmdask.imaging.borders import without_black_borders
@@ -61,14 +62,14 @@ class RobustRSM(SubspaceMethod):
     def prepare(self, images: np.ndarray) -> np.ndarray:
         """int8 (sample, size, size) levels of local contrast, from ROIs of any shape."""
         prepared = np.empty((len(images), self.size, self.size), np.int8)
-        for start in range(0, len(images), _BATCH):
-            small = to_square(without_black_borders(images[start : start + _BATCH]), self.size)
+        for batch in batches(len(images), _BATCH):
+            small = to_square(without_black_borders(images[batch]), self.size)
             if self.contrast:
                 levels = normalise_contrast(small, _LIGHTING * self.size, _WINDOW * self.size)
             else:
                 levels = standardise(small)
             levels *= _LEVELS_PER_RMS
-            prepared[start : start + _BATCH] = np.rint(levels).clip(-TOP_LEVEL, TOP_LEVEL)
+            prepared[batch] = np.rint(levels).clip(-TOP_LEVEL, TOP_LEVEL)
         return prepared
 
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
