@@ -150,8 +150,9 @@ class Ingestion:
             self.path, shape, form.dtype, overwrite=self.overwrite, longest_run=longest_run
         ) as draft:
             loader = Loader(draft.images, self.roi, self.keep_whole)
-            runs = [(run, samples[run.start : run.stop]) for run in draft.images.runs]
-            results = parallel_map("cut-ROIs" if self.roi else "decode-images", loader, runs)
+            shares = [samples[run.start : run.stop] for run in draft.images.runs]
+            stage = "cut-ROIs" if self.roi else "decode-images"
+            results = parallel_map(stage, loader, draft.images.runs, shares)
             draft.record(written for written, _ in results)
             seen = [row for _, rows in results for row in rows]
 

@@ -31,9 +31,8 @@ class Loader:
     roi: bool
     keep_whole: bool
 
-    def __call__(self, task: tuple[range, list[Sample]]) -> tuple[Checksums, list[list[Seen]]]:
+    def __call__(self, run: range, samples: list[Sample]) -> tuple[Checksums, list[list[Seen]]]:
         """Write a run's chunk in every band. Gives the checksums, and (sample, band) reports."""
-        run, samples = task
         _, bands, rows, cols = self.chunks.shape
         block = np.zeros((bands, len(run), rows, cols), self.chunks.dtype)
         pairs = zip(samples, block.swapaxes(0, 1), strict=True)

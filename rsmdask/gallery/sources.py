@@ -73,12 +73,9 @@ class Source:
         if len(calls) == 1 and not self.tasks:  # not worth a task, nor Dask's import
             with one_blas_thread():
                 return [_encode(*calls[0])]
-        from rsmdask.runtime.execution import Job
-        from rsmdask.runtime.graph import Graph
+        from rsmdask.runtime.execution import parallel_map
 
-        graph = Graph(dict(self.tasks))
-        tasks = [graph.add("encode-images", None, _encode, *call) for call in calls]
-        return Job("Encode").compute(graph, "Encode images", tasks)
+        return parallel_map("encode-images", _encode, *zip(*calls, strict=True), reads=self.tasks)
 
 
 def _encode(

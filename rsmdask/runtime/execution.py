@@ -102,8 +102,14 @@ class Job(Progress):
         return results
 
 
-def parallel_map(name: str, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """``[function(item) for item in items]``, one task each, shown as the stage ``name``."""
-    graph, stage = Graph(), name[0].upper() + name[1:].replace("-", " ")
-    tasks = [graph.add(name.lower(), None, function, item) for item in items]
+def parallel_map(
+    name: str, function: Callable[..., Any], *arguments: Iterable[Any], reads: Tasks | None = None
+) -> list[Any]:
+    """``list(map(function, *arguments))``, with a task for each call, shown as the stage ``name``.
+
+    An argument may be a reference to one of the tasks in ``reads``.
+    """
+    graph, stage = Graph(dict(reads or {})), name[0].upper() + name[1:].replace("-", " ")
+    calls = zip(*arguments, strict=True)
+    tasks = [graph.add(name.lower(), None, function, *call) for call in calls]
     return Job(stage).compute(graph, stage, tasks)
