@@ -21,6 +21,7 @@ from matplotlib.patches import Patch
 
 import rsmdask
 from rsmdask.cli.common import running
+from rsmdask.data.files import is_store
 from rsmdask.data.sources import read_source
 from rsmdask.methods.registry import make_methods
 from rsmdask.storage.artifacts import MARKER, check_artifact, write_artifact
@@ -68,7 +69,7 @@ def is_casia(layout: str) -> bool:
 
 
 def load(args: argparse.Namespace) -> xr.Dataset:
-    if "://" in args.source or Path(args.source, "zarr.json").exists():
+    if is_store(args.source):
         return rsmdask.open_dataset(args.source)
     size = args.roi_size
     if size is None:

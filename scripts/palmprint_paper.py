@@ -22,6 +22,7 @@ from matplotlib.figure import Figure
 import rsmdask
 from rsmdask.cli.common import running
 from rsmdask.cli.grid import parse_grid
+from rsmdask.data.files import is_store
 from rsmdask.imaging.resize import shrink
 from rsmdask.report.comparison import MARKS, leaders
 from rsmdask.report.drawing import Plot, line_style, panels
@@ -73,7 +74,7 @@ def published(method: str, column: str, train: int) -> float | None:
 
 
 def load(source: str, store: Path) -> xr.Dataset:
-    if "://" in source or Path(source, "zarr.json").exists():
+    if is_store(source):
         return rsmdask.open_dataset(source)
     return rsmdask.ingest(source, store)
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from rsmdask.data.decoding import IMAGE_SUFFIXES, decode_image
 from rsmdask.errors import InputError
-from rsmdask.storage.location import PathLike
+from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.stores import ROOT
 
 MOST_FILES = 2_000_000
 MOST_FILE_BYTES = 256 << 20
@@ -69,6 +70,11 @@ def existing_path(source: PathLike) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some mistyped paths)
         raise InputError(f"{os.fspath(source)} does not exist. Give a path on this machine.")
     return path
+
+
+def is_store(source: PathLike) -> bool:
+    """Whether this names a Zarr store, on a disk or on S3, and not images to read."""
+    return not Location.of(source).is_local or (existing_path(source) / ROOT).exists()
 
 
 def list_images(source: PathLike) -> tuple[list[ImageFile], Skipped]:

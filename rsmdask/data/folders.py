@@ -24,6 +24,10 @@ _MARKS = {
 }
 
 
+class NoFoldersError(InputError):
+    """The images are not in two or more folders, so nothing says which palm each shows."""
+
+
 def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
     """Name each image's palm after its folder, unless the folders may mean something else."""
     folders: dict[tuple[str, ...], list[ImageFile]] = defaultdict(list)
@@ -34,7 +38,7 @@ def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
     outside = [top[:depth] for depth in range(len(top) + 1)]
     loose = [file for folder in outside for file in folders.pop(folder, [])]
     if len(folders) < 2 or 2 * len(loose) >= len(files):
-        raise InputError(
+        raise NoFoldersError(
             f"Nothing says which palm {(loose or files)[0].name} shows. {NAME_THE_PALM}"
         )
 

@@ -3,6 +3,8 @@
 The imaging code loads on first use, which keeps it off the path of ready ROIs.
 """
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
@@ -38,6 +40,11 @@ def is_whole_hand(image: np.ndarray) -> bool:
     if image.dtype not in (np.uint8, np.uint16):
         image = np.interp(image, (image.min(), image.max()), (0, 255)).astype(np.uint8)
     return looks_like_whole_hand(image)
+
+
+def is_far_larger(image: np.ndarray, roi_shape: Sequence[int]) -> bool:
+    """Among ROIs of this shape, only such an image is worth testing for a whole hand."""
+    return image.size > 1.5 * math.prod(roi_shape)
 
 
 def refuse_whole_hand(name: str) -> NoReturn:

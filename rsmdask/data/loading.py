@@ -8,7 +8,7 @@ import numpy as np
 
 from rsmdask.data.catalog import Picture, Sample
 from rsmdask.data.decoding import conform
-from rsmdask.data.hands import cut_sample, is_whole_hand, refuse_whole_hand
+from rsmdask.data.hands import cut_sample, is_far_larger, is_whole_hand, refuse_whole_hand
 from rsmdask.storage.datasets import Checksums, ImageChunks
 
 
@@ -47,7 +47,7 @@ class Loader:
             return _MISSING
         image = picture.load()
         # A whole hand among ROIs would otherwise be shrunk to pass for one.
-        if image.size > 1.5 * out.size and not self.keep_whole and is_whole_hand(image):
+        if is_far_larger(image, out.shape) and not self.keep_whole and is_whole_hand(image):
             refuse_whole_hand(picture.name)
         out[:] = conform(image, out.shape, out.dtype)
         return Seen("", image.shape, image.dtype, _digest(out), _peak(out))

@@ -1,7 +1,6 @@
 """From images to templates, in the way that was fixed when the gallery was created."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -70,7 +69,7 @@ class Intake:
     def arrays(self, images: np.ndarray, numbers: np.ndarray) -> Encoded:
         """Encode (sample, row, col) images. ROIs keep their size if the method can take it."""
         images = checked_images(images, numbers)
-        if self._may_be_hand(images[0]):
+        if hands.is_far_larger(images[0], self.shape):
             pairs = zip(images, numbers, strict=True)
             return self._encode_each([self._roi({0: one}, 0, f"Image {n}") for one, n in pairs])
         shape, dtype = tuple(self.shape), self._depth(images)
@@ -100,9 +99,6 @@ class Intake:
         """8 and 16 bits are scaled to the gallery's. Any other pixels stay as they are."""
         return np.dtype(self.dtype) if {images.dtype.name, self.dtype} <= _DEPTHS else images.dtype
 
-    def _may_be_hand(self, image: np.ndarray) -> bool:
-        return image.size > 1.5 * math.prod(self.shape)
-
     def _roi(self, capture: hands.Capture, band: int, name: str) -> tuple[np.ndarray, str]:
         image = capture[band]
         if self.roi_size and image.shape != tuple(self.shape):
@@ -110,7 +106,7 @@ class Intake:
             if failure:
                 return self._failed(failure)
             image = rois[band]
-        elif self._may_be_hand(image) and hands.is_whole_hand(image):
+        elif hands.is_far_larger(image, self.shape) and hands.is_whole_hand(image):
             raise InputError(
                 f"{name} shows a whole hand, and this gallery was created from ready ROIs. Give "
                 "its ROI, or create the gallery from a data set that was ingested with --roi."

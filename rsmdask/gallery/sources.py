@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rsmdask.batches import batches
+from rsmdask.data.dataset import open_dataset
 from rsmdask.data.decoding import IMAGE_SUFFIXES
-from rsmdask.data.files import existing_path, list_images
+from rsmdask.data.files import existing_path, is_store, list_images
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.intake import Encoded, Intake
 from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import GRAY
-from rsmdask.storage import stores
 from rsmdask.storage.datasets import chunk_length
-from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.location import PathLike
 from rsmdask.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -168,9 +168,7 @@ def _from_array(images: Any) -> Source:
 
 
 def _from_path(given: PathLike, band: str, labelled: bool, pattern: str | None) -> Source:
-    if not Location.of(given).is_local or (existing_path(given) / stores.ROOT).exists():
-        from rsmdask.data.dataset import open_dataset
-
+    if is_store(given):
         return from_dataset(open_dataset(given), band)
     path = existing_path(given)
     is_image = path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
@@ -185,13 +183,12 @@ def _from_path(given: PathLike, band: str, labelled: bool, pattern: str | None) 
 
 def _from_catalog(path: Path, band: str, pattern: str | None) -> Source:
     from rsmdask.data.catalog import arrange
+    from rsmdask.data.folders import NoFoldersError
     from rsmdask.data.sources import read_source
 
     try:
         catalog = read_source(path, pattern=pattern)
-    except InputError as error:
-        if pattern or "Nothing says which palm" not in str(error):
-            raise
+    except NoFoldersError as error:
         # To `ingest`, one palm's folder alone is too little to be a layout.
         if any(file.name.count("/") != 1 for file in list_images(path)[0]):
             raise InputError(f"{error} For images of one palm, give --palm ID.") from None
