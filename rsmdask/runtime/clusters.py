@@ -74,12 +74,7 @@ def expected_slots(settings: Settings) -> int:
             return max(1, sum(client.nthreads().values()))
     if isinstance(settings, Local):
         return settings.workers or dask.system.CPU_COUNT
-    launches = (
-        len(settings.hosts)
-        if isinstance(settings, Ssh)
-        else max(1, settings.jobs, settings.max_jobs)
-    )
-    return launches * settings.cores
+    return settings.launches[1] * settings.cores
 
 
 def _start_local(stack: contextlib.ExitStack, settings: Local) -> Client:

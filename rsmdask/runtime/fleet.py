@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from distributed import Client
 
 from rsmdask.errors import ClusterError
+from rsmdask.runtime.settings import Slurm, Ssh
 
 LOOPBACK = "127.0.0.1:0"  # for every dashboard and HTTP server, which Dask would open to all
 CONNECT_SECONDS = 30  # a worker that cannot reach the scheduler in this time ends
@@ -21,18 +22,18 @@ logger = logging.getLogger(__name__)
 
 
 class Fleet(ABC):
-    """Between ``fewest`` and ``most`` launches: SLURM jobs, or SSH sessions.
+    """As many launches as the settings allow. A launch is a SLURM job or an SSH session.
 
     A launch's workers are called by its name, with a suffix after a hyphen if there are several.
     """
 
-    def __init__(self, fewest: int, most: int, slots_each: int) -> None:
-        self._fewest, self._most, self._slots_each = fewest, most, slots_each
+    def __init__(self, settings: Slurm | Ssh) -> None:
+        self._fewest, self._most = settings.launches
+        self._slots_each = settings.cores
         self._live: list[str] = []
         self._launched = 0
         self._ended_in_vain = 0
         self._has_worked = False
-        self._last_ended = ""
         self._next_look = self._last_needed = 0.0
 
     @property

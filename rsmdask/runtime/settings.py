@@ -56,6 +56,11 @@ class Slurm(Launched):
     log_directory: str = "rsmdask-logs"
     wait: str = "1h"
 
+    @property
+    def launches(self) -> tuple[int, int]:
+        """The fewest and the most jobs at a time."""
+        return self.jobs, max(1, self.jobs, self.max_jobs)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Ssh(Launched):
@@ -63,6 +68,11 @@ class Ssh(Launched):
     memory: str = "auto"  # of each worker
     ssh_options: list[str] = field(default_factory=list)
     wait: str = "60s"
+
+    @property
+    def launches(self) -> tuple[int, int]:
+        """The fewest and the most sessions at a time."""
+        return len(self.hosts), len(self.hosts)
 
 
 Settings = Local | Existing | Slurm | Ssh

@@ -22,7 +22,7 @@ _ANSWER_SECONDS = 60
 
 class SlurmFleet(Fleet):
     def __init__(self, settings: Slurm, scheduler: str, security: Security | None) -> None:
-        super().__init__(settings.jobs, max(1, settings.jobs, settings.max_jobs), settings.cores)
+        super().__init__(settings)
         if settings.memory == "auto":
             raise InputError('A SLURM job needs its memory stated, such as memory = "4GB".')
         self._settings, self._scheduler = settings, scheduler

@@ -22,7 +22,7 @@ from rsmdask.runtime.settings import Ssh
 
 class SshFleet(Fleet):
     def __init__(self, settings: Ssh, scheduler: str, security: Security | None) -> None:
-        super().__init__(len(settings.hosts), len(settings.hosts), settings.cores)
+        super().__init__(settings)
         self._settings = settings
         self._free = list(settings.hosts)
         self._sessions: dict[str, tuple[str, subprocess.Popen[bytes], IO[bytes]]] = {}
