@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from rich.console import Console
+from rsmdask.report.text import printable
 
 Workers = Annotated[
     int | None,
@@ -54,11 +54,9 @@ def running(
     return on_cluster(settings, show_dashboard=dashboard, profile=profile)
 
 
-def console() -> "Console":
-    """For results. Markup is off, so that users' text stays text."""
-    from rich.console import Console
-
-    return Console(markup=False, highlight=False, emoji=False)
+def print_fields(rows: Iterable[tuple[str, Any]]) -> None:
+    """Print each label beside its text, and leave out those that have none."""
+    print("\n".join(f"{label:<10}{printable(text)}" for label, text in rows if text))
 
 
 def print_json(value: Any) -> None:

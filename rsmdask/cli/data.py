@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json, running
 
 _Store = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A path or an s3:// URL.")]
 _Overwrite = Annotated[
@@ -109,8 +109,7 @@ def _print_table(description: dict[str, Any]) -> None:
         failures[reason].append(name)
     for reason, names in failures.items():
         rows += _listing("Failed", reason, names, len(names))
-    lines = [f"{label:<10}{text}" for label, text in rows if text]
-    console().print("\n".join(lines), soft_wrap=True)
+    print_fields(rows)
 
 
 def _listing(label: str, reason: str, names: list[str], count: int) -> list[tuple[str, str]]:

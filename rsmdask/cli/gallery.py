@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rsmdask
-from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json, running
 from rsmdask.errors import InputError
 from rsmdask.report.text import plural
 
@@ -188,9 +188,8 @@ def verify(
     if as_json:
         print_json({"palm": palm, "probe": source.name(0), "fmr": fmr} | result)
     else:
-        reason = result["failure"] or "score {score:.3f}, threshold {threshold:.3f}".format(
-            **result
-        )
+        figures = f"score {result['score']:.3f}, threshold {result['threshold']:.3f}"
+        reason = result["failure"] or figures
         print(f"{'Match' if result['accepted'] else 'No match'}: {palm} ({reason})")
     if not result["accepted"]:
         raise typer.Exit(NO_MATCH_STATUS)
@@ -214,7 +213,7 @@ def print_gallery(description: dict[str, Any]) -> None:
         "Threshold": "{threshold:.3f}, for an FPIR of {fpir:.0%}".format(**description),
         "Stored": stored,
     }
-    print("\n".join(f"{label:<10}{text}" for label, text in rows.items()))
+    print_fields(rows.items())
 
 
 def _print_enrolment(enrolment: "Enrolment", skipped: int, check_duplicates: bool | None) -> None:

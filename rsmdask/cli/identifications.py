@@ -5,7 +5,6 @@ from typing import Any
 
 from rsmdask.gallery.decisions import Decisions
 from rsmdask.gallery.sources import Source
-from rsmdask.report.text import printable
 
 Record = dict[str, Any]
 
@@ -27,19 +26,20 @@ def as_records(source: Source, found: Decisions) -> list[Record]:
 
 
 def print_table(records: list[Record]) -> None:
-    rows = [("probe", "result", "threshold", "rank", "candidate", "score", "votes")]
+    from rsmdask.report.tables import TextTable
+
+    header, rows = ["probe", "result", "threshold", "rank", "candidate", "score", "votes"], []
     for record in records:
         reason = f" ({record['failure']})" if record["failure"] else ""
         result = f"accepted {record['palm']}" if record["accepted"] else f"unknown{reason}"
-        verdict = (printable(record["probe"]), result, f"{record['threshold']:.3f}")
+        verdict = (record["probe"], result, f"{record['threshold']:.3f}")
         ranks = [
             (str(rank), str(found["palm"]), f"{found['score']:.3f}", str(found["votes"]))
             for rank, found in enumerate(record["candidates"], 1)
         ]
         first, *others = ranks or [("", "", "", "")]
-        rows += [verdict + first, *(("", "", "", *other) for other in others)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+        rows += [[*verdict, *first], *(["", "", "", *other] for other in others)]
+    print("\n".join(map(str.rstrip, TextTable(header, rows, names=len(header)).lines())))
 
 
 def print_csv(records: list[Record]) -> None:

@@ -24,8 +24,7 @@ def info(
     if is_gallery(Location.of(store)):
         description = rsmdask.Gallery.open(store).describe(check=verify)
         (print_json if as_json else print_gallery)(description)
-        return
-    if is_result(Location.of(store)):
+    elif is_result(Location.of(store)):
         print_result(rsmdask.open_result(store), as_json)
-        return
-    print_dataset(store, as_json, verify=verify)
+    else:
+        print_dataset(store, as_json, verify=verify)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import rsmdask
-from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
 
 
 def report(
@@ -46,7 +46,7 @@ def demo(
     """Sweep, evaluate and report on synthetic palms."""
     on_cluster = running(workers, scheduler, cluster, dashboard=True)
     from rsmdask.report.demo import demo_paths, run_demo
-    from rsmdask.report.summary import print_summary, summarise
+    from rsmdask.report.summary import summarise, summary_text
 
     paths = demo_paths(folder)
     with on_cluster:
@@ -55,8 +55,7 @@ def demo(
         print_json({kind: summarise(result) for kind, result in results.items()} | {"paths": paths})
         return
     for result in results.values():
-        print_summary(result, console())
-        print()
+        print(summary_text(result), end="\n\n")
     print(f"Figures: {paths['figures']}")
     print(f"Sweep: {paths['sweep_report']}")
     print(f"Report: {paths['report']}")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rsmdask
-from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, console, print_json, running
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
 from rsmdask.cli.grid import parse_grid, parse_list, parse_options
 from rsmdask.errors import InputError
 from rsmdask.methods.registry import BUILT_IN
@@ -197,14 +197,14 @@ def evaluate(
 
 
 def print_result(result: "xr.Dataset", as_json: bool, **files: list[str]) -> None:
-    from rsmdask.report.summary import print_summary, summarise
+    from rsmdask.report.summary import summarise, summary_text
 
     if as_json:
         print_json(summarise(result) | files)
         return
-    print_summary(result, console())
+    print(summary_text(result))
     for kind, paths in files.items():
-        console().print(f"{kind.capitalize()}: {', '.join(paths)}", soft_wrap=True)
+        print(f"{kind.capitalize()}: {', '.join(paths)}")
 
 
 def _method_options(context: typer.Context) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A result in a few rows: as JSON values, and for a terminal."""
 
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,9 +11,6 @@ from rsmdask.report import reading
 from rsmdask.report.reading import number, over_repeats
 from rsmdask.report.tables import QUOTED_FMR, QUOTED_FPIR, headline, main_table, notes
 from rsmdask.report.text import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _AVERAGED = ("errors", "probes", "enrolled_palms", "eer", "pair_eer", "seconds_per_probe")
 
@@ -43,11 +40,11 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
     return summary | {"method": result.attrs["method"], "grid": grid, "rows": _sweep_rows(result)}
 
 
-def print_summary(result: xr.Dataset, console: "Console") -> None:
-    """Print `summarise` as a table, whose lines are never cut or wrapped."""
+def summary_text(result: xr.Dataset) -> str:
+    """`summarise` as a headline, a table and notes, for a terminal."""
     summary = summarise(result)
     lines = [headline(summary), *main_table(summary).lines(), *notes(summary)]
-    console.out("\n".join(map(printable, lines)), highlight=False)
+    return "\n".join(map(printable, lines))
 
 
 def _sweep_rows(cube: xr.Dataset) -> list[dict[str, Any]]:

@@ -1,19 +1,11 @@
-import io
 import json
 
 import numpy as np
 import pytest
-from rich.console import Console
 
 import rsmdask
 from rsmdask.report.comparison import leaders
-from rsmdask.report.summary import print_summary, summarise
-
-
-def printed(result):
-    console = Console(file=io.StringIO(), width=30)
-    print_summary(result, console)
-    return console.file.getvalue()
+from rsmdask.report.summary import summarise, summary_text
 
 
 def test_an_evaluations_rows_are_means_over_repeats(table):
@@ -46,7 +38,7 @@ def test_a_sweeps_best_cell_is_marked_as_chosen_on_the_probes(cube):
         assert best["chosen_on_probes"]
         assert means.sel({a: best[a] for a in "NmL"}) == pytest.approx(float(means.max()))
         assert row["paper"]["accuracy"] == pytest.approx(float(means.sel(N=8, m=9, L=20)))
-    assert "chosen on the probes" in printed(cube)
+    assert "chosen on the probes" in summary_text(cube)
 
 
 def test_one_lucky_repeat_does_not_make_the_best_cell(cube):
@@ -56,15 +48,17 @@ def test_one_lucky_repeat_does_not_make_the_best_cell(cube):
     summary = json.loads(json.dumps(summarise(partial), allow_nan=False))
     assert summary["rows"][0]["best"]["repeats"] == 3
     assert summary["rows"][-1]["best"] is None
-    assert f"Unfinished: {summary['unfinished']} of 192 cells" in printed(partial)
+    assert f"Unfinished: {summary['unfinished']} of 192 cells" in summary_text(partial)
 
 
 def test_the_terminal_shows_names_whole_and_what_was_left_out(table):
-    text = printed(table.assign(failures=("band", [0, 7])).assign_coords(band=["[red]", "\x1b"]))
+    text = summary_text(
+        table.assign(failures=("band", [0, 7])).assign_coords(band=["[red]", "\x1b"])
+    )
     assert "=1+1 <script>$\\x$  [red]" in text
     assert "Failures to acquire, left out of these figures: 7 in \\x1b" in text
     assert "Synthetic" in text
-    assert "Synthetic" not in printed(table.assign_attrs(synthetic=0))
+    assert "Synthetic" not in summary_text(table.assign_attrs(synthetic=0))
 
 
 def test_what_is_no_result_is_refused(dataset, table):
