@@ -13,10 +13,11 @@ from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
 from rsmdask.gallery.enrolment import Enrolment, report
-from rsmdask.gallery.fitting import adapted, check_newcomers, fit
+from rsmdask.gallery.fitting import adapted, fit
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.sources import Source, band_names, from_dataset, source_of
+from rsmdask.gallery.strangers import check_newcomers
 from rsmdask.gallery.thresholds import FMR, FPIR
 from rsmdask.imaging.pixels import checked_images
 from rsmdask.storage.galleries import KIND, GalleryStore, Manifest, Writer
