@@ -59,7 +59,7 @@ def natural_key(text: str) -> tuple[str | int, ...]:
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 
-def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+def evenly_spaced(items: Sequence[_Item], count: int) -> list[_Item]:
     """At most ``count`` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from rsmdask.checks import whole_number
 from rsmdask.data import hands
-from rsmdask.data.catalog import Sample, arrange, natural_key, spread
+from rsmdask.data.catalog import Sample, arrange, evenly_spaced, natural_key
 from rsmdask.data.dataset import open_dataset
 from rsmdask.data.files import Skipped, close_archive
 from rsmdask.data.loading import Loader, Seen
@@ -28,7 +28,7 @@ from rsmdask.storage.location import PathLike
 if TYPE_CHECKING:
     import xarray as xr
 
-_PROBED_IMAGES = 5
+_GUESSED_FROM = 5
 _NAMED_FILES = 100
 # A task's share of whole hands: short enough that a few large photos keep every core busy.
 _TASK_PIXELS, _FEWEST_HANDS, _MOST_HANDS = 4_000_000, 4, 32
@@ -107,19 +107,19 @@ class Ingestion:
                 "skipped": _summary(catalog.skipped),
                 "roi": bool(self.roi),
             } | ({"roi_size": self.roi_size} if self.roi else {})
-            form, longest_run = self._probe(samples)
+            form, longest_run = self._guess_form(samples)
             while (actual := self._store(samples, labels, attrs, form, longest_run)) != form:
                 form = actual
         finally:
             close_archive()
 
-    def _probe(self, samples: list[Sample]) -> tuple[_Form, int]:
+    def _guess_form(self, samples: list[Sample]) -> tuple[_Form, int]:
         """Guess the form and a task's samples, and notice a wrong --roi before the long work.
 
         The guess spares every source a pass over its files' headers.
         """
-        pictures = spread(
-            [picture for row in samples for picture in row if picture], _PROBED_IMAGES
+        pictures = evenly_spaced(
+            [picture for row in samples for picture in row if picture], _GUESSED_FROM
         )
         images = [picture.load() for picture in pictures]
         if not self.roi:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from rsmdask.batches import batches
-from rsmdask.data.catalog import Sample, spread
+from rsmdask.data.catalog import Sample, evenly_spaced
 from rsmdask.data.hands import locate
 from rsmdask.imaging.roi import Roi, cut_roi
 from rsmdask.runtime.execution import parallel_map
@@ -24,8 +24,8 @@ _FOUND, _VALLEY, _FAILED = "#00e070", "#ffb000", "#ff5050"
 def draw_preview(samples: list[Sample], is_failed: np.ndarray, path: PathLike) -> None:
     """Write a sheet of some of the samples, failures first."""
     failed, cut = list(compress(samples, is_failed)), list(compress(samples, ~is_failed))
-    shown = spread(failed, max(_MOST_TILES // 2, _MOST_TILES - len(cut)))
-    shown += spread(cut, _MOST_TILES - len(shown))
+    shown = evenly_spaced(failed, max(_MOST_TILES // 2, _MOST_TILES - len(cut)))
+    shown += evenly_spaced(cut, _MOST_TILES - len(shown))
     shares = [shown[batch] for batch in batches(len(shown), _TASK_TILES)]
     tiles = parallel_map("draw-preview", _tiles, shares)
     write_artifact(path, contact_sheet([tile for share in tiles for tile in share]))

@@ -1,7 +1,7 @@
 """Find the layout that a source's file names follow, and label the files by it."""
 
 from rsmdask.data import layouts
-from rsmdask.data.catalog import Catalog, Entry, spread
+from rsmdask.data.catalog import Catalog, Entry, evenly_spaced
 from rsmdask.data.files import ImageFile, Skipped
 from rsmdask.data.folders import NAME_THE_PALM, folder_per_palm
 from rsmdask.data.patterns import fields_of
@@ -17,7 +17,7 @@ def recognise(files: list[ImageFile], skipped: Skipped, *, above: str, roi: bool
     whole hands of a download that also holds ROIs.
     """
     prefix = "/".join(["", *above.split("/")[-2:], ""])
-    paths = [prefix + file.name for file in spread(files, _TRIED_FILES)]
+    paths = [prefix + file.name for file in evenly_spaced(files, _TRIED_FILES)]
     counts = {each: sum(map(bool, map(each.regex.search, paths))) for each in layouts.LAYOUTS}
     found = [layout for layout, count in counts.items() if count]
     if len(found) > 1:

@@ -28,7 +28,9 @@ class Enrolment:
     searched: bool  # for duplicates; exact copies are found in any case
 
 
-def report(read: Read, source: Source, added: Added, check_duplicates: bool | None) -> Enrolment:
+def report_enrolment(
+    read: Read, source: Source, added: Added, check_duplicates: bool | None
+) -> Enrolment:
     """Look for duplicates, and log whatever needs a person's attention."""
     assert source.palms is not None
     palms, found = source.palms, None

@@ -93,7 +93,7 @@ def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manif
     scores, pairs = zip(*strangers, strict=True)
     count, real = int(palms.max()) + 1, Tail(*stages_of(intake.method).real_strangers)
     tail = calibrated(Tail.fit(np.concatenate(scores), sum(pairs)), real, count)
-    pictures = intake.pictures()
+    pictures = intake.for_likeness()
     if pictures is not intake:
         templates = joined(source.encode(pictures, samples)).templates
     limits = likeness.learn_limits(pictures.decode(templates), failures[usable])

@@ -12,11 +12,11 @@ import numpy as np
 from rsmdask.data.files import close_archive
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
-from rsmdask.gallery.enrolment import Enrolment, report
+from rsmdask.gallery.enrolment import Enrolment, report_enrolment
 from rsmdask.gallery.fitting import adapted, fit
 from rsmdask.gallery.intake import Intake
 from rsmdask.gallery.snapshot import Snapshot
-from rsmdask.gallery.sources import Source, band_names, from_dataset, source_of
+from rsmdask.gallery.sources import Source, bands_in, from_dataset, source_of
 from rsmdask.gallery.strangers import check_newcomers
 from rsmdask.gallery.thresholds import FMR, FPIR
 from rsmdask.imaging.pixels import checked_images
@@ -117,7 +117,7 @@ class Gallery:
                 self._publish(writer, after if added.samples else None)
         finally:
             close_archive()
-        return report(self.read, source, added, check_duplicates)
+        return report_enrolment(self.read, source, added, check_duplicates)
 
     def remove(self, palms: Any) -> int:
         """Erase these palms' templates, or nothing if any id is unknown. Counts the samples."""
@@ -217,7 +217,7 @@ class Gallery:
                 writer.publish(merged)
         except RsmdaskError as error:  # the change itself is safe, so it must not seem to fail
             logger.warning("Small segments were left unmerged. %s", error)
-            writer.sweep()
+            writer.remove_leftovers()
         memory.tidy()
 
 
@@ -230,7 +230,7 @@ def create(
     options: dict[str, Any],
 ) -> tuple[Gallery, Enrolment]:
     """`Gallery.create`, with the report of its enrolment."""
-    gallery, bands = Gallery(GalleryStore.at(path)), band_names(dataset)
+    gallery, bands = Gallery(GalleryStore.at(path)), bands_in(dataset)
     gallery.store.check_vacant()
     if band not in bands and (band is not None or len(bands) > 1):
         raise InputError(f"A gallery holds one band. Choose from {', '.join(bands)} with --band.")
@@ -246,4 +246,4 @@ def create(
         manifest["model"] = writer.add("model", arrays).folder.name
         added = changes.add(writer, Snapshot.of(gallery.path, manifest), source)
         writer.publish(manifest | added.manifest)
-    return gallery, report(gallery.read, source, added, None)
+    return gallery, report_enrolment(gallery.read, source, added, None)

@@ -57,7 +57,7 @@ class Intake:
     def make_method(self) -> Method:
         return make_methods([self.method], self.options)[self.method]
 
-    def pictures(self) -> "Intake":
+    def for_likeness(self) -> "Intake":
         """One whose prepared images `likeness` can judge. Histograms or codes show no palm."""
         if self.method in _PICTURED:
             return self
@@ -66,7 +66,7 @@ class Intake:
     def decode(self, templates: np.ndarray) -> np.ndarray:
         return stages_of(self.method).decode(templates, tuple(self.prepared_shape))
 
-    def arrays(self, images: np.ndarray, numbers: np.ndarray) -> Encoded:
+    def encode_arrays(self, images: np.ndarray, numbers: np.ndarray) -> Encoded:
         """Encode (sample, row, col) images. ROIs keep their size if the method can take it."""
         images = checked_images(images, numbers)
         if hands.is_far_larger(images[0], self.shape):
@@ -79,7 +79,7 @@ class Intake:
             images = np.stack([conform(image, shape, dtype) for image in images])
         return self._encode(images, np.full(len(images), "", object))
 
-    def files(self, samples: list["Sample"], band: int) -> Encoded:
+    def encode_files(self, samples: list["Sample"], band: int) -> Encoded:
         """Encode one band of each sample, as `ingest` would have stored it."""
         cut = []
         for sample in samples:

@@ -60,11 +60,11 @@ def _search_here(plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates)
 def _search_in_tasks(
     job: "Job", plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates
 ) -> Outcome:
-    from rsmdask.runtime.affinity import at_home
+    from rsmdask.runtime.affinity import on_same_workers
     from rsmdask.runtime.graph import Graph
 
     graph, outcomes, segments, quota = Graph(), [], plan.gallery.placed, plan.quota(tier)
-    homes: dict[object, int] = {}
+    groups: dict[object, int] = {}
     slots = job.backend.slots()
     runs = _runs(segments, slots)
     step = int(np.clip(-(-len(probes) // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
@@ -76,10 +76,10 @@ def _search_in_tasks(
             continue
         queries = graph.add("embed-probes", None, _queries, plan.gallery, batch, tier)
         parts = [graph.add("scan-segments", None, _scan, queries, quota, run) for run in runs]
-        homes |= {part.key: place for place, part in enumerate(parts)}
+        groups |= {part.key: place for place, part in enumerate(parts)}
         ranked = (plan, tier, batch, taken(earlier, some), *parts)
         outcomes.append(graph.add("rank-palms", None, rank_shortlists, *ranked))
-    with at_home(job.backend, homes):
+    with on_same_workers(job.backend, groups):
         return joined(job.compute(graph, "Search more poses" if tier else "Search", outcomes))
 
 

@@ -87,9 +87,9 @@ def _encode(
     then: Callable[[Encoded], Any] | None,
 ) -> Any:
     if isinstance(chunk, Files):
-        templates, failures = intake.files([chunk.samples[row] for row in rows], chunk.band)
+        templates, failures = intake.encode_files([chunk.samples[row] for row in rows], chunk.band)
     else:
-        templates, failures = intake.arrays(chunk[rows], numbers)
+        templates, failures = intake.encode_arrays(chunk[rows], numbers)
     encoded = Encoded(templates, np.where(known == "", failures, known))
     return then(encoded) if then else encoded
 
@@ -103,7 +103,7 @@ def source_of(
     if isinstance(images, str | os.PathLike):
         images = [images]
     if isinstance(images, list | tuple) and images and isinstance(images[0], str | os.PathLike):
-        return _joined([_from_path(path, band, labelled, pattern) for path in images])
+        return _concatenated([_from_path(path, band, labelled, pattern) for path in images])
     if hasattr(images, "data_vars"):
         return from_dataset(images, band)
     if {"sample", "row", "col"} <= set(getattr(images, "dims", ())):
@@ -117,7 +117,7 @@ def source_of(
 def from_dataset(dataset: "xr.Dataset", band: str) -> Source:
     from rsmdask.evaluation.inputs import bands_of
 
-    name = choose_band(band_names(dataset), band)
+    name = choose_band(bands_in(dataset), band)
     (found,) = bands_of(dataset, name)
 
     def per_sample(variable: str) -> np.ndarray:
@@ -132,7 +132,7 @@ def from_dataset(dataset: "xr.Dataset", band: str) -> Source:
     )
 
 
-def band_names(dataset: "xr.Dataset") -> list[str]:
+def bands_in(dataset: "xr.Dataset") -> list[str]:
     if "image" not in getattr(dataset, "data_vars", ()):
         raise InputError("Expected a data set, from rsmdask.open_dataset or rsmdask.from_arrays.")
     return np.atleast_1d(dataset.coords.get("band", GRAY)).astype(str).tolist()
@@ -214,7 +214,7 @@ def _from_files(
     return Source(chunks, sizes, np.array(names, object), failures, palms, skipped=left_out)
 
 
-def _joined(sources: list[Source]) -> Source:
+def _concatenated(sources: list[Source]) -> Source:
     palms = [source.palms for source in sources if source.palms is not None]
     return Source(
         [chunk for source in sources for chunk in source.chunks],

@@ -27,7 +27,7 @@ FINEST_GRID = 8
 
 _RUN = 32  # bins in a column of RSM's matrix; docs/accuracy.md has the alternatives
 _BATCH_PIXELS = 1 << 18
-_TEACHERS = 100  # images that BSIF filters are learned from
+_LEARNED_FROM = 100  # images that BSIF filters are learned from
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class BSIFTexture(Texture):
 
     @property
     def adapts_to(self) -> int:  # type: ignore[override]
-        return _TEACHERS if self.filters is None else 0
+        return _LEARNED_FROM if self.filters is None else 0
 
     @property
     def bins(self) -> int:

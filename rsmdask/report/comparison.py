@@ -12,7 +12,7 @@ from rsmdask.report.tables import (
     chosen_sizes,
     main_table,
 )
-from rsmdask.report.text import chance, count, interval, milliseconds, percent
+from rsmdask.report.text import count, interval, milliseconds, p_value_text, percent
 
 Row = dict[str, Any]
 
@@ -64,7 +64,7 @@ def identification_tables(summary: Summary) -> list[TextTable]:
                     row["method"],
                     *accuracy_and_errors(row, summary),
                     interval(row["accuracy_interval"]),
-                    chance(row["p_against_best"]),
+                    p_value_text(row["p_against_best"]),
                     percent(row["fnir"]),
                     milliseconds(row["seconds_per_probe"]),
                     *(chosen_sizes(row[name]) for name in tuned),

@@ -24,7 +24,7 @@ def interval(bounds: list[float] | None, digits: int = 2) -> str:
     return " to ".join(percent(bound, digits) for bound in bounds) if bounds else NOTHING
 
 
-def chance(p_value: float | None) -> str:
+def p_value_text(p_value: float | None) -> str:
     return NOTHING if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 

@@ -10,8 +10,10 @@ import dask
 from rsmdask.runtime.execution import Backend, Threads
 
 
-def at_home(backend: Backend, homes: Mapping[Any, int]) -> contextlib.AbstractContextManager[Any]:
-    """While inside, tasks with the same number in ``homes`` prefer the same worker, in any job.
+def on_same_workers(
+    backend: Backend, groups: Mapping[Any, int]
+) -> contextlib.AbstractContextManager[Any]:
+    """While inside, tasks with the same number in ``groups`` prefer the same worker, in any job.
 
     It is only a preference: a lost or busy worker's tasks run elsewhere.
     """
@@ -21,5 +23,5 @@ def at_home(backend: Backend, homes: Mapping[Any, int]) -> contextlib.AbstractCo
 
     backend.slots()  # starts a cluster that was waiting for work
     workers = sorted(distributed.default_client().nthreads())
-    wanted = {key: [workers[home % len(workers)]] for key, home in homes.items() if workers}
+    wanted = {key: [workers[group % len(workers)]] for key, group in groups.items() if workers}
     return dask.annotate(workers=defaultdict(list, wanted).__getitem__, allow_other_workers=True)

@@ -51,7 +51,7 @@ class Fleet(ABC):
     def stop(self, names: list[str]) -> None: ...
 
     @abstractmethod
-    def last_words(self, name: str) -> str:
+    def why_ended(self, name: str) -> str:
         """Why a launch ended, as far as its output tells."""
 
     @abstractmethod
@@ -73,7 +73,7 @@ class Fleet(ABC):
                 self._ended_in_vain > patience or not (self._has_worked or self._live)
             ):
                 raise ClusterError(
-                    f"Workers end without reaching the scheduler. {self.last_words(name)}"
+                    f"Workers end without reaching the scheduler. {self.why_ended(name)}"
                 )
             logger.info(f"The workers of {name} ended.")
 

@@ -77,7 +77,7 @@ class SlurmFleet(Fleet):
         with contextlib.suppress(ClusterError):  # workers also end once their scheduler does
             _ask(["scancel", *(self._job_ids[name] for name in names)])
 
-    def last_words(self, name: str) -> str:
+    def why_ended(self, name: str) -> str:
         log = self._logs / f"worker-{self._job_ids[name]}.log"
         if not log.exists():
             return f"There is no {log}: log_directory must be a folder that the nodes share."

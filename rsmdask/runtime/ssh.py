@@ -64,7 +64,7 @@ class SshFleet(Fleet):
             self._sessions[name][1].terminate()
             self._sessions[name][1].wait()
 
-    def last_words(self, name: str) -> str:
+    def why_ended(self, name: str) -> str:
         host, _, log = self._sessions[name]
         log.seek(0)
         return f"{host} says: {last_line(log.read().decode(errors='replace').splitlines())}"

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from rsmdask.errors import InputError
-from rsmdask.storage.location import Location, PathLike, private_name
+from rsmdask.storage.location import Location, PathLike, temporary_name
 
 MARKER = "Made by rsmdask"  # by which it knows a file as its own, and so may replace it
 
@@ -18,7 +18,7 @@ def check_permission(output: Location) -> None:
     path = Path(output.url)
     try:
         folder = path if path.is_dir() else next(filter(Path.exists, path.parents))
-        tempfile.TemporaryFile(prefix=private_name(), dir=folder).close()
+        tempfile.TemporaryFile(prefix=temporary_name(), dir=folder).close()
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}. Use another path.") from error
 

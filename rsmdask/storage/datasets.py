@@ -18,7 +18,7 @@ from rsmdask.errors import ClusterError, DamagedStoreError, InputError
 from rsmdask.labels import texts
 from rsmdask.storage import stores
 from rsmdask.storage.artifacts import check_permission
-from rsmdask.storage.location import Location, PathLike, in_parallel, private_name
+from rsmdask.storage.location import Location, PathLike, in_parallel, temporary_name
 
 IMAGE_DIMS = ("sample", "band", "row", "col")
 LABEL_DIMS = {
@@ -249,7 +249,7 @@ def draft_dataset(
             length = before.length
     # A folder that is there may be a disk of its own, or the only one that the user can write.
     is_there = target.is_local and target.exists()
-    folder = (target if is_there else Location(target.url.rpartition("/")[0])) / private_name()
+    folder = (target if is_there else Location(target.url.rpartition("/")[0])) / temporary_name()
     try:
         yield DatasetDraft(target, ImageChunks(folder, shape, dtype, length), overwrite)
     finally:

@@ -17,7 +17,7 @@ import numpy as np
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import parts, stores
 from rsmdask.storage.disk import FOLDER_MODE, explained, private_opener, sync_folder, write_new
-from rsmdask.storage.location import Location, PathLike, is_private, private_name
+from rsmdask.storage.location import Location, PathLike, is_temporary, temporary_name
 
 Manifest = dict[str, Any]
 """JSON values. "model" names a part, and "segments" lists each other part's name and samples."""
@@ -96,25 +96,25 @@ class GalleryStore:
                 sync_folder(path.parent)
         with self._locked(fcntl.LOCK_EX):
             self.check_vacant()
-            with self._sweeping({}) as writer:
+            with self._writer({}) as writer:
                 writer.publish({})  # claims the folder, so that a killed run can be repeated
                 yield writer
 
     @contextlib.contextmanager
     def writing(self) -> Iterator["Writer"]:
         self.manifest()  # no lock file is left in a folder that is not a gallery
-        with self._locked(fcntl.LOCK_EX), self._sweeping(self.manifest()) as writer:
+        with self._locked(fcntl.LOCK_EX), self._writer(self.manifest()) as writer:
             yield writer
 
     @contextlib.contextmanager
-    def _sweeping(self, manifest: Manifest) -> Iterator["Writer"]:
+    def _writer(self, manifest: Manifest) -> Iterator["Writer"]:
         writer = Writer(self.folder, manifest)
-        writer.sweep()
+        writer.remove_leftovers()
         try:
             yield writer
         except BaseException:
             with contextlib.suppress(RsmdaskError):  # the first error says more
-                writer.sweep()
+                writer.remove_leftovers()
             raise
 
     @contextlib.contextmanager
@@ -147,15 +147,15 @@ class Writer:
         """Change the manifest for good, and delete the parts that it no longer names."""
         generation = {"generation": self.manifest.get("generation", 0) + 1}
         manifest = self.manifest | changes | generation | stores.identity(KIND)
-        draft = self.folder / private_name()
+        draft = self.folder / temporary_name()
         with explained("write to", self.folder):
             write_new(draft, stores.group_root(KIND, manifest, {}))
             sync_folder(self.folder)  # the parts' names, before the manifest that needs them
             draft.replace(self.folder / stores.ROOT)
         self.manifest = manifest
-        self.sweep()
+        self.remove_leftovers()
 
-    def sweep(self) -> None:
+    def remove_leftovers(self) -> None:
         """Delete whatever a writer made and the manifest on the disk does not name."""
         content = _root(self.folder)
         attrs = stores.parse_root(Location(str(self.folder)), content).attrs if content else {}
@@ -171,7 +171,7 @@ class Writer:
 
 
 def _is_draft(path: Path) -> bool:
-    return is_private(path.name) and path.is_file()
+    return is_temporary(path.name) and path.is_file()
 
 
 def _root(folder: Path) -> bytes:

@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 TRANSFERS = 8  # at once; object stores are slow for each and fast for many
 
 _S3 = "s3://"
-_PRIVATE = ".rsmdask-"
+_TEMPORARY = ".rsmdask-"
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ class Location:
 
     def is_vacant(self) -> bool:
         """Whether nothing is here but, at most, an empty folder or an interrupted write."""
-        return all(is_private(name) for name in self.entries())
+        return all(is_temporary(name) for name in self.entries())
 
     def files(self) -> list[str]:
         """The finished files below this folder, relative to it."""
         prefix = self.url.removeprefix(_S3) + "/"
         with self._access("list") as files:
             names = files.find(self.url)
-        return [name.removeprefix(prefix) for name in names if not is_private(name)]
+        return [name.removeprefix(prefix) for name in names if not is_temporary(name)]
 
     def remove(self) -> None:
         """Remove this file, if it is there."""
@@ -121,18 +121,18 @@ def in_parallel(transfer: Callable[[Any], Any], names: Iterable[Any]) -> list[An
         return list(pool.map(transfer, names))
 
 
-def private_name(suffix: str = ".partial") -> str:
+def temporary_name(suffix: str = ".partial") -> str:
     """A fresh name for something that is not yet part of a store."""
-    return f"{_PRIVATE}{uuid.uuid4().hex}{suffix}"
+    return f"{_TEMPORARY}{uuid.uuid4().hex}{suffix}"
 
 
-def is_private(path: str) -> bool:
-    return Path(path).name.startswith(_PRIVATE)
+def is_temporary(path: str) -> bool:
+    return Path(path).name.startswith(_TEMPORARY)
 
 
 def _replace_durably(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(private_name())
+    draft = path.with_name(temporary_name())
     try:
         write_new(draft, content, opener=None)
         draft.replace(path)

@@ -19,7 +19,7 @@ import numpy as np
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import stores
 from rsmdask.storage.artifacts import check_permission
-from rsmdask.storage.location import Location, PathLike, in_parallel, is_private, private_name
+from rsmdask.storage.location import Location, PathLike, in_parallel, is_temporary, temporary_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -96,7 +96,7 @@ class ResultStore:
             return
 
         outdated = _journals(self.location)
-        journal = self.location / private_name(_JOURNAL)
+        journal = self.location / temporary_name(_JOURNAL)
         journal.write(_zipped(files))
         if not same_job:  # or plain xarray could read old figures under new labels
             (self.location / stores.ROOT).write(stores.empty_root(self.kind))
@@ -137,7 +137,7 @@ def _read_group(location: Location) -> "xr.Dataset":
 
 
 def _journals(location: Location) -> list[Location]:
-    names = filter(is_private, location.entries())
+    names = filter(is_temporary, location.entries())
     return [location / name for name in names if name.endswith(_JOURNAL)]
 
 
