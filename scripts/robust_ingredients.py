@@ -19,6 +19,7 @@ from sklearn.metrics import roc_curve
 from threadpoolctl import threadpool_limits
 
 import rsmdask
+from rsmdask.labels import place_in_palm
 from rsmdask.methods.contract import Draw, Method
 from rsmdask.methods.robust.method import RobustRSM
 from rsmdask.methods.rsm.method import RSM
@@ -47,9 +48,7 @@ class Task(NamedTuple):
     def first(cls, dataset: xr.Dataset, train: int = 2) -> "Task":
         images = dataset.image.values[:, 0]
         palms = np.unique(dataset.palm.values, return_inverse=True)[1]
-        order = np.argsort(palms, kind="stable")
-        enrolled = np.empty(len(palms), bool)
-        enrolled[order] = np.arange(len(palms)) - palms[order].searchsorted(palms[order]) < train
+        enrolled = place_in_palm(palms) < train
         return cls(images[enrolled], palms[enrolled], images[~enrolled], palms[~enrolled])
 
     def loosened(self) -> "Task":

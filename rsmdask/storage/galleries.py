@@ -34,14 +34,17 @@ logger = logging.getLogger(__name__)
 def is_gallery(location: Location) -> bool:
     if not location.is_local:
         return False
-    return (location / _LOCK).exists() or f'"rsmdask_kind": "{KIND}"'.encode() in _root(
-        Path(location.url)
-    )
+    mark = f'"rsmdask_kind": "{KIND}"'.encode()
+    return (location / _LOCK).exists() or mark in _root(Path(location.url))
 
 
 @dataclass(frozen=True)
 class GalleryStore:
     folder: Path
+
+    @property
+    def location(self) -> Location:
+        return Location(str(self.folder))
 
     @classmethod
     def at(cls, path: PathLike) -> "GalleryStore":
@@ -54,8 +57,8 @@ class GalleryStore:
         return cls(Path(location.url))
 
     def manifest(self) -> Manifest:
-        location, content = Location(str(self.folder)), _root(self.folder)
-        if b"rsmdask_" in content:
+        location, content = self.location, _root(self.folder)
+        if stores.is_ours(content):
             root = stores.parse_root(location, content)
             if root.kind == KIND and "model" in root.attrs:
                 return root.attrs
@@ -81,7 +84,7 @@ class GalleryStore:
             return reader(self.manifest())
 
     def check_vacant(self) -> None:
-        root = stores.check_writable(Location(str(self.folder)), KIND)
+        root = stores.check_writable(self.location, KIND)
         if root and "model" in root.attrs:
             raise InputError(f"{self.folder} holds a gallery already. Use another path, or enrol.")
 

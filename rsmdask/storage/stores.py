@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -52,12 +52,17 @@ class Root:
         return (self.location / name).read()
 
 
+def is_ours(content: bytes | None) -> TypeGuard[bytes]:
+    """Whether rsmdask wrote this root file, even if it has been damaged since."""
+    return content is not None and b"rsmdask_" in content
+
+
 def read_root(location: Location, *kinds: str) -> Root:
     """The root of the store at ``location``, which must be of one of ``kinds`` if any are given."""
     content = (location / ROOT).read()
     if content is None and not location.exists():
         raise InputError(f"{location} does not exist. Check the path.")
-    if content is None or b"rsmdask_" not in content:
+    if not is_ours(content):
         raise InputError(
             f"{location} is not an rsmdask store. `rsmdask ingest` makes a data set from images."
         )
@@ -89,7 +94,7 @@ def check_writable(location: Location, kind: str) -> Root | None:
     if location.is_vacant():
         return None
     content = (location / ROOT).read()
-    if content is None or b"rsmdask_" not in content:
+    if not is_ours(content):
         raise InputError(
             f"{location} holds something that rsmdask did not write. Use another path."
         )
