@@ -19,7 +19,7 @@ from rsmdask.methods.rsm.ties import settle_ties
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 from rsmdask.methods.simd import LANES
 
-_REFILL_BELOW = 0.65  # of the votes that were open when the tiles were last filled
+_REFILL_BELOW = 0.5  # of the votes that were open when the tiles were last filled
 _FINISHING_COST = 3  # of a vector of features, against a row of bounds for a tile of probes
 _BATCH_BYTES = 128 << 20
 
@@ -106,8 +106,9 @@ class _Poll:
         votes = tally.open_stages.sum()
         if votes < _REFILL_BELOW * self._votes_in_tiles:
             stages = tally.open_stages[self._members]
-            # Probes that need the same stages share a tile.
-            places = np.argsort(-stages, kind="stable")[: np.count_nonzero(stages)]
+            # Probes share a tile if they need the same stages, and will close at about one time.
+            order = np.lexsort((tally.lead[self._members, stages - 1], -stages))
+            places = order[: np.count_nonzero(stages)]
             move_to_front(self._probes, places)
             self._members, self._votes_in_tiles = self._members[places], votes
         return votes > 0

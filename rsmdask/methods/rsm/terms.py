@@ -21,7 +21,7 @@ FARTHEST = 2**30  # of a squared distance between terms
 
 _LARGEST = 127 if TERMS_PER_WORD == 4 else 2047
 _FEWEST_TERMS = 8  # worth a check of their own, and a quarter more than the last check had
-_DEVIATIONS = 4.5  # of a strong term, that fit without clipping
+_DEVIATIONS = 2.6  # of the third strongest term, that fit without clipping
 
 
 class Plan(NamedTuple):
@@ -55,7 +55,7 @@ def make_plan(
 
     largest = np.floor(min(_LARGEST, np.sqrt(FARTHEST / (4 * len(terms)))))
     # Not the strongest term: one that only tells two kinds of image apart would blunt all others.
-    strong = variance[strongest[min(len(terms) // 16, len(strongest) - 1)]]
+    strong = variance[strongest[2]] or variance[strongest[0]]
     scale = largest / (_DEVIATIONS * np.sqrt(strong) + 1e-12)
     return Plan(terms.reshape(-1, TERMS_PER_WORD), ends, check_of, scale, largest)
 
