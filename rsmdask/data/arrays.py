@@ -89,6 +89,7 @@ def _read_mat(path: Path) -> _Variables:
 
 
 def _uncelled(array: np.ndarray) -> np.ndarray:
+    """A MATLAB cell array or character matrix as a plain array."""
     if array.dtype == object:
         array = np.array([np.squeeze(cell) for cell in array.ravel()])
     # MATLAB pads the rows of a character matrix.
@@ -96,6 +97,7 @@ def _uncelled(array: np.ndarray) -> np.ndarray:
 
 
 def _load(path: Path, sizes: dict[str, int], load: Callable[[str], np.ndarray]) -> _Variables:
+    """Load the variable that plays each role in `_NAMES`, and list those that play none."""
     chosen = {}
     for role, aliases in _NAMES.items():
         names = [role] if role in sizes else [name for name in sizes if name.lower() in aliases]
@@ -116,7 +118,7 @@ def _load(path: Path, sizes: dict[str, int], load: Callable[[str], np.ndarray]) 
 
 
 def _sample_first(path: Path, images: np.ndarray, count: int, is_matlab: bool) -> np.ndarray:
-    """Also reads MATLAB's (row, col, sample) and (row, col, band, sample), and a grey channel."""
+    """Put the sample axis first, as MATLAB does not, and drop a last axis of one grey channel."""
     if images.ndim == 4 and images.shape[-1] == 1 < count:
         images = images[..., 0]
     if images.ndim not in (3, 4) or images.shape[-1] != count:

@@ -34,7 +34,10 @@ Sample = list[Picture | None]
 
 
 class Entry(NamedTuple):
-    """A picture with its labels as they were written. The bands of one capture share a shot."""
+    """A picture with its labels as they were written.
+
+    A shot names one capture within a capture session, so the bands of a sample share theirs.
+    """
 
     picture: Picture
     palm: str = ""
@@ -46,7 +49,7 @@ class Entry(NamedTuple):
 
 
 class Catalog(NamedTuple):
-    """What a source holds."""
+    """What a source holds: its layout's name, its labelled pictures and the files left out."""
 
     layout: str
     entries: list[Entry]
@@ -54,7 +57,7 @@ class Catalog(NamedTuple):
 
 
 def natural_key(text: str) -> tuple[str | int, ...]:
-    """Sorts 2 before 10, and ignores padding and case."""
+    """A sort key that puts 2 before 10, and ignores padding and case."""
     parts = _NUMBER.split(text.casefold())
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
@@ -66,7 +69,7 @@ def evenly_spaced(items: Sequence[_Item], count: int) -> list[_Item]:
 
 
 def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
-    """The samples by palm, capture session and shot, and their labels."""
+    """Group entries into samples, sorted by palm, capture session and shot. Gives labels too."""
     key = functools.cache(natural_key)
     palms = _palm_names(entries)
     sessions = _session_numbers({entry.session for entry in entries})
@@ -104,7 +107,7 @@ def _unpadded(shot: str) -> str:
 
 
 def _palm_names(entries: list[Entry]) -> list[str]:
-    """Left and right are different palms, so a name that both share gains its hand."""
+    """Each entry's palm. A name that a left and a right hand share gains _L or _R."""
     hands = {(entry.palm, entry.hand[:1].upper()) for entry in entries if entry.hand}
     shared = len({palm for palm, _ in hands}) < len(hands)
     return [
@@ -116,6 +119,7 @@ def _palm_names(entries: list[Entry]) -> list[str]:
 
 
 def _persons(entries: list[Entry], palms: list[str]) -> dict[str, str]:
+    """The person of each palm, or nothing if the entries name no persons."""
     persons: dict[str, str] = {}
     for entry, palm in zip(entries, palms, strict=True):
         if persons.setdefault(palm, entry.person) != entry.person:
@@ -127,7 +131,7 @@ def _persons(entries: list[Entry], palms: list[str]) -> dict[str, str]:
 
 
 def _session_numbers(sessions: set[str]) -> dict[str, int]:
-    """2, S2 and session_2 are 2. Letters and ISO dates are numbered in their order."""
+    """A number for each name: 2, S2 and session_2 are 2, and letters and dates count from 1."""
     if all(_SORTABLE_SESSION.fullmatch(session) for session in sessions):
         order = sorted({session.upper() for session in sessions})
         return {session: order.index(session.upper()) + 1 for session in sessions}

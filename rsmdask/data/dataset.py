@@ -114,6 +114,7 @@ def checked_arrays(
 
 
 def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:
+    """Refuse NaN and infinite pixels. Dask's ``block_info`` numbers a lazy block's samples."""
     first = block_info[0]["array-location"][0][0] if block_info else 0
     for band in images.swapaxes(0, 1) if images.size else ():
         checked_images(band, first + np.arange(len(band)))

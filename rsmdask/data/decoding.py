@@ -66,6 +66,7 @@ def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.n
 
 
 def _decode_any(content: bytes, name: str) -> np.ndarray:
+    """Decode through Pillow's usual path, which copes with palettes, colour and EXIF turns."""
     image = _open(content)
     if image.format == "TIFF" and (pages := image.n_frames) > 1:  # type: ignore[attr-defined]
         raise InputError(f"{name} has {pages} pages. Save each image as a file of its own.")
@@ -104,7 +105,7 @@ def _header(content: bytes) -> bytes:
 
 @functools.lru_cache(maxsize=16)
 def _plain_grey_decoder(header: bytes) -> Callable[[bytes], np.ndarray] | None:
-    """How to decode files with this header, if they need nothing else: no palette and no turn.
+    """A shortcut that decodes files with this header, or None unless they are plain grey.
 
     Parsing a header takes as long as decoding an ROI, and one sensor's files all share theirs.
     """
@@ -124,7 +125,7 @@ def _plain_grey_decoder(header: bytes) -> Callable[[bytes], np.ndarray] | None:
 
 
 def _least_depth(pixels: np.ndarray, name: str) -> np.ndarray:
-    """Deep pixels in the smallest type that loses nothing."""
+    """Pixels of over 8 bits in the smallest type that loses nothing."""
     if not np.isfinite(pixels).all():
         raise InputError(f"{name} has NaN or infinite pixels. Replace or remove it.")
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:

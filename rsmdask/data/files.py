@@ -167,7 +167,10 @@ def _archive(path: str) -> zipfile.ZipFile:
 
 @functools.lru_cache(maxsize=1)
 def _parsed_archive(path: str, *version: int) -> zipfile.ZipFile:
-    """Once for each process: parsing the directory in every task would take quadratic time."""
+    """Parse a zip once in each process, and again only if its file's ``version`` changes.
+
+    Parsing the directory in every task would take quadratic time.
+    """
     return zipfile.ZipFile(path)
 
 

@@ -62,6 +62,7 @@ def _stem(file: ImageFile) -> str:
 
 
 def _check_one_palm(folder: str, images: list[ImageFile]) -> None:
+    """Refuse a folder named like a split or a band, or whose files mix hands or bands."""
     if _NOT_A_PALM.fullmatch(folder):
         raise InputError(
             f"The folder {folder!r} does not look like one palm. If it is, add --pattern "

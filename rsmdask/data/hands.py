@@ -29,6 +29,7 @@ def _has_roi_shape(image: np.ndarray) -> bool:
 
 
 def is_cut_already(image: np.ndarray) -> bool:
+    """Whether this is a ready ROI: small, square, and with no hand to be found in it."""
     return _has_roi_shape(image) and locate({0: image})[1] is None
 
 
@@ -55,7 +56,10 @@ def refuse_whole_hand(name: str) -> NoReturn:
 
 
 def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
-    """Every band cut at one place, so that they stay aligned; or none, and the failure."""
+    """The ROI in each band and "", or no ROIs and the reason.
+
+    Every band is cut at one place, so that they stay aligned.
+    """
     from rsmdask.imaging.roi import cut_roi
 
     band, roi, failure = locate(images)
@@ -69,7 +73,7 @@ def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
 
 
 def locate(images: Capture) -> tuple[int, "Roi | None", str]:
-    """The first band that yields an ROI, and that ROI; or the last band, and its failure."""
+    """The first band in which an ROI is found, the ROI and "". Or a band, None and the reason."""
     from rsmdask.imaging.roi import NoRoiError, find_roi
 
     for band, image in images.items():

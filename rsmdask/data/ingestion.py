@@ -74,7 +74,7 @@ class _Form(NamedTuple):
 
 @dataclass
 class Ingestion:
-    """The arguments of `ingest`."""
+    """One run of `ingest`. The command uses it directly, which spares it importing xarray."""
 
     source: PathLike
     path: PathLike
@@ -114,9 +114,10 @@ class Ingestion:
             close_archive()
 
     def _guess_form(self, samples: list[Sample]) -> tuple[_Form, int]:
-        """Guess the form and a task's samples, and notice a wrong --roi before the long work.
+        """From a few images, guess the data set's form and how many samples a task should take.
 
-        The guess spares every source a pass over its files' headers.
+        The guess spares a pass over every file's header, and `run` starts again if it was wrong. A
+        missing or needless --roi is noticed here, before the long work.
         """
         pictures = evenly_spaced(
             [picture for row in samples for picture in row if picture], _GUESSED_FROM
@@ -144,7 +145,10 @@ class Ingestion:
         form: _Form,
         longest_run: int,
     ) -> _Form:
-        """Give the form that the images call for, and publish the data set if that is ``form``."""
+        """Write the images in ``form``, and give the form that suits them best.
+
+        The data set is published only if the two are the same.
+        """
         shape = (len(samples), len(labels["band"]), form.shape[0], form.shape[1])
         with draft_dataset(
             self.path, shape, form.dtype, overwrite=self.overwrite, longest_run=longest_run
@@ -188,6 +192,7 @@ def _common_form(images: Sequence[np.ndarray | Seen]) -> _Form:
 
 
 def _summary(skipped: Skipped) -> str:
+    """The skipped files as JSON: for each reason, a count and the first names."""
     groups = [
         {"reason": why, "count": len(names), "files": sorted(names, key=natural_key)[:_NAMED_FILES]}
         for why, names in sorted(skipped.items())

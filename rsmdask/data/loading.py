@@ -27,12 +27,14 @@ _MISSING = Seen("missing")
 
 @dataclass(frozen=True)
 class Loader:
+    """The task that turns some samples' pictures into chunks of a draft data set."""
+
     chunks: ImageChunks
     roi: bool
     keep_whole: bool
 
     def __call__(self, run: range, samples: list[Sample]) -> tuple[Checksums, list[list[Seen]]]:
-        """Write a run's chunk in every band. Gives the checksums, and (sample, band) reports."""
+        """Write a run's chunk in every band. Gives checksums, and a `Seen` for each image."""
         _, bands, rows, cols = self.chunks.shape
         block = np.zeros((bands, len(run), rows, cols), self.chunks.dtype)
         pairs = zip(samples, block.swapaxes(0, 1), strict=True)

@@ -143,7 +143,7 @@ def _entry(manifest: Path, line: int, cells: dict[str, str]) -> Entry:
 
 
 def _check_spelling(path: Path, entries: list[Entry]) -> None:
-    """A slip of the keyboard would split a palm or a band in two."""
+    """Refuse labels that differ only by case or a final dot: a typo would split a palm in two."""
     for field in ("palm", "person", "band"):
         spellings: dict[str, str] = {}
         for label in sorted({getattr(entry, field) for entry in entries}):
@@ -156,6 +156,7 @@ def _check_spelling(path: Path, entries: list[Entry]) -> None:
 
 
 def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:
+    """Number the shots of a manifest that has no such column, alike in a capture's bands."""
     visits: dict[tuple[str, ...], dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         visit = (entry.palm, entry.person, entry.hand[:1].lower(), entry.session)
@@ -172,7 +173,10 @@ def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:
 
 
 def _captures(path: Path, groups: list[list[Entry]]) -> list[list[str]] | list[range]:
-    """For each band's rows of one capture session, what the bands of a capture have in common."""
+    """A key for each entry of each band, equal for the bands of one capture.
+
+    It is the file's name without its band where those match up, and else the entry's position.
+    """
     if len(groups) > 1:
         names = [[_name_without_band(entry) for entry in group] for group in groups]
         distinct = all(len(set(group)) == len(group) for group in names)

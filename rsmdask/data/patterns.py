@@ -43,7 +43,7 @@ def apply_pattern(pattern: str, files: list[ImageFile], skipped: Skipped) -> Cat
 
 
 def fields_of(match: re.Match[str]) -> dict[str, str]:
-    """The fields that a path has. Without a shot, the path serves, less the band."""
+    """The fields that a path has. If it has no shot, the path without its band stands in."""
     fields = {name: value for name, value in match.groupdict().items() if value is not None}
     if "shot" not in fields:
         start, end = match.span("band") if "band" in fields else (0, 0)
@@ -52,7 +52,7 @@ def fields_of(match: re.Match[str]) -> dict[str, str]:
 
 
 def _compile(pattern: str, lazy: str) -> re.Pattern[str]:
-    """Every field takes as little as it can where ``lazy`` is "?", and otherwise as much."""
+    """The pattern as a regular expression, whose fields are lazy if ``lazy`` is "?"."""
     text = pattern.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
     has_suffix = text.lower().endswith(IMAGE_SUFFIXES)
     seen: set[str] = set()
@@ -79,6 +79,7 @@ def _compile(pattern: str, lazy: str) -> re.Pattern[str]:
 
 
 def _value(name: str, form: str | None, lazy: str, *, alone: bool) -> str:
+    """What a field matches. ``form`` follows its colon; ``alone`` if it is a whole name."""
     if name == "hand":
         return "left|right|l|r"
     if form:

@@ -26,7 +26,7 @@ DOUBTFUL = (likeness.NOISE, likeness.UNLIKE)
 
 @dataclass
 class Added:
-    """What became of a source's samples."""
+    """What `add` did with a source's samples, and the manifest's changes that publish them."""
 
     manifest: Manifest = field(default_factory=dict)
     samples: int = 0
@@ -64,7 +64,10 @@ def add(writer: Writer, gallery: Snapshot, source: Source) -> Added:
 
 
 def remove(writer: Writer, gallery: Snapshot, palms: set[bytes]) -> tuple[Manifest, int]:
-    """Write the segments that hold these palms again without them. Counts the samples too."""
+    """Write the segments that hold these palms again without them.
+
+    Gives the manifest's changes, and how many samples went.
+    """
     gallery.check_present(palms, ", so nothing was removed")
     segments = []
     for segment in gallery.segments:
@@ -116,6 +119,7 @@ def _embed(gallery: Snapshot, templates: np.ndarray) -> np.ndarray:
 
 
 def _to_rows(gallery: Snapshot, encoded: Encoded) -> tuple[np.ndarray, ...]:
+    """The digests, embeddings, templates and failures of a chunk. It runs in the chunk's task."""
     templates, failures = encoded
     return row_digests(templates), gallery.model.embed(templates), templates, failures
 
@@ -123,7 +127,10 @@ def _to_rows(gallery: Snapshot, encoded: Encoded) -> tuple[np.ndarray, ...]:
 def _is_new(
     palms: np.ndarray, digests: np.ndarray, segments: Sequence[Segment], added: Added
 ) -> np.ndarray:
-    """Whether no earlier sample has the same id and template. Notes the copies under other ids."""
+    """Mark the samples whose palm has no such template yet.
+
+    A template that another palm has already is noted in ``added.copies``.
+    """
     owners: dict[int, dict[bytes, None]] = {}
     for segment in segments:
         same = np.isin(segment.digests, digests)

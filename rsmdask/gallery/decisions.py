@@ -29,7 +29,7 @@ _PROBES_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Decisions:
-    """Arrays over (probe,) or (probe, rank), by name."""
+    """The result of `identify` or `verify`: named arrays over (probe,) or (probe, rank)."""
 
     variables: dict[str, np.ndarray]
     attrs: dict[str, Any]

@@ -23,7 +23,10 @@ class Duplicate(NamedTuple):
 
 
 def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[Duplicate] | None:
-    """Search for the latest samples of these palms. None if that takes long, unless ``always``."""
+    """Search the gallery for these palms' latest samples, and list other ids that match.
+
+    Unless ``always``, it gives None where the search would take long.
+    """
     if not always and (len(palms) > _MOST_PROBES or len(palms) * gallery.size > _MOST_PAIRS):
         return None
     samples = gallery.samples_of(palms)[::-1]

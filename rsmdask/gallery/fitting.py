@@ -1,4 +1,4 @@
-"""Learning a gallery's model, and how strangers score under it."""
+"""Learning a gallery's model and its thresholds from a data set."""
 
 import contextlib
 import dataclasses
@@ -62,7 +62,7 @@ def adapted(
 
 
 def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manifest]:
-    """The model of the data set's first palms, and what a manifest says of it."""
+    """Fit on the data set's first palms. Gives the model's arrays, and the manifest's changes."""
     from rsmdask.runtime.execution import Job
     from rsmdask.runtime.graph import Graph
 
@@ -107,6 +107,7 @@ def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manif
 
 
 def _training_samples(palms: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Some of the ``usable`` samples of each palm, for as many palms as training takes."""
     numbers = renumbered(palms[usable])
     chosen = evenly_of_each_palm(numbers, _TRAINING_SAMPLES_OF_A_PALM)
     fitting = np.cumsum(np.bincount(numbers[chosen])) <= _TRAINING_SAMPLES
@@ -131,6 +132,7 @@ def _score_unseen(
     templates: np.ndarray,
     palms: np.ndarray,
 ) -> StrangerScores:
+    """Fit on the ``known`` templates, and score the others' palms against each other."""
     if len(known) and len(set(palms)) > 1:
         with contextlib.suppress(InputError):  # too few images to learn from
             return stranger_scores(_model(intake, known, known_palms, seed), templates, palms, 1)

@@ -120,7 +120,7 @@ class Gallery:
         return report_enrolment(self.read, source, added, check_duplicates)
 
     def remove(self, palms: Any) -> int:
-        """Erase these palms' templates, or nothing if any id is unknown. Counts the samples."""
+        """Erase these palms' templates, or nothing if any id is unknown. Gives their number."""
         wanted = set(ids.to_bytes(palms).tolist())
         with self.store.writing() as writer:
             manifest, samples = changes.remove(writer, self._snapshot(writer.manifest), wanted)
@@ -199,17 +199,19 @@ class Gallery:
         return self.store.read(described)
 
     def source(self, images: Any, *, labelled: bool = False, pattern: str | None = None) -> Source:
-        """``images`` found and counted but not yet read. Any method takes it in their place."""
+        """Find and count ``images`` without reading them. Other calls take it as ``images``."""
         band = self.store.manifest()["intake"]["band"]
         return source_of(images, band, labelled=labelled, pattern=pattern)
 
     def read(self, reader: Callable[[Snapshot], _Result]) -> _Result:
+        """Call ``reader`` on the latest snapshot, and again if a writer changes it meanwhile."""
         return self.store.read(lambda manifest: reader(self._snapshot(manifest)))
 
     def _snapshot(self, manifest: Manifest) -> Snapshot:
         return Snapshot.of(self.path, manifest)
 
     def _publish(self, writer: Writer, change: Manifest | None) -> None:
+        """Publish the change, if there is one, and then merge small segments."""
         if change:
             writer.publish(change)
         try:

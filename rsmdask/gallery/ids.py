@@ -15,6 +15,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def is_one(palms: Any) -> bool:
+    """Whether this is a single id, and not a collection of them."""
     is_text = isinstance(palms, str | bytes)
     return is_text or not isinstance(palms, Iterable) or getattr(palms, "ndim", None) == 0
 
@@ -30,7 +31,7 @@ def to_bytes(palms: Any) -> np.ndarray:
 
 
 def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
-    """Text; or, for a gallery that was created with numbers, numbers wherever the ids are such."""
+    """Ids as text. With ``numbered``, those that spell a whole number become that number."""
     palms: list[Any] = [palm.decode() for palm in ids.ravel().tolist()]
     if not numbered:
         return np.array(palms, str).reshape(ids.shape)
@@ -40,6 +41,7 @@ def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
 
 
 def encoded(palm: Any) -> bytes:
+    """One id as UTF-8, or an error if it cannot be an id."""
     if getattr(palm, "ndim", None) == 0:
         palm = palm.item()
     if isinstance(palm, bytes):

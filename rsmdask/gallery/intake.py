@@ -33,7 +33,10 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Intake:
-    """The method and its options, and the form of the ROIs that the gallery was created from."""
+    """How a gallery turns images into templates. Its manifest stores these fields.
+
+    They are the method, its options, and the form of the ROIs that the gallery was created from.
+    """
 
     method: str
     version: int
@@ -49,7 +52,7 @@ class Intake:
     def of(
         cls, name: str, method: Any, band: str, blank: np.ndarray, roi_size: int | None
     ) -> "Intake":
-        """``blank`` is (1, row, col), in the data set's size and type."""
+        """For a new gallery. ``blank`` is (1, row, col), in the data set's size and type."""
         settled = {k: np.array(v).tolist() for k, v in dataclasses.asdict(method).items()}
         shape, prepared = blank.shape[1:], method.prepared_shape(blank)
         return cls(name, method.version, settled, band, shape, blank.dtype.name, roi_size, prepared)
@@ -58,7 +61,7 @@ class Intake:
         return make_methods([self.method], self.options)[self.method]
 
     def for_likeness(self) -> "Intake":
-        """One whose prepared images `likeness` can judge. Histograms or codes show no palm."""
+        """This intake, or rsm's if its prepared images are not pictures that `likeness` judges."""
         if self.method in _PICTURED:
             return self
         return self.of("rsm", RSM(), self.band, np.zeros((1, *self.shape), self.dtype), None)
@@ -92,14 +95,16 @@ class Intake:
         return self._encode_each(cut)
 
     def _can_prepare(self, images: np.ndarray) -> bool:
+        """Whether the method prepares these images to the gallery's shape without a resize."""
         shape = self.make_method().prepared_shape(images)
         return self.method in _PICTURED and shape == tuple(self.prepared_shape)
 
     def _depth(self, images: np.ndarray) -> np.dtype:
-        """8 and 16 bits are scaled to the gallery's. Any other pixels stay as they are."""
+        """The type to encode in: the gallery's among 8 and 16 bits, and else the images' own."""
         return np.dtype(self.dtype) if {images.dtype.name, self.dtype} <= _DEPTHS else images.dtype
 
     def _roi(self, capture: hands.Capture, band: int, name: str) -> tuple[np.ndarray, str]:
+        """One band's ROI in the gallery's form, cut from a hand if need be, and its failure."""
         image = capture[band]
         if self.roi_size and image.shape != tuple(self.shape):
             rois, failure = hands.cut_sample(capture, self.roi_size)

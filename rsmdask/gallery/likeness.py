@@ -19,7 +19,7 @@ _TINY = 1e-30
 
 
 class Limits(TypedDict):
-    """Of the log of the prepared images' detail, along each axis at each step."""
+    """The range of each of `_detail`'s six measures within which an image may be a palm's."""
 
     least: list[float]
     most: list[float]
@@ -27,7 +27,7 @@ class Limits(TypedDict):
 
 
 def learn_limits(prepared: np.ndarray, failures: np.ndarray) -> Limits:
-    """``failures`` are what `judge` gave these images without limits."""
+    """From the training images, and the ``failures`` that `judge` gave them without limits."""
     least, most = np.quantile(_detail(prepared), [_RARE, 1 - _RARE], axis=0)
     smooth = bool(np.mean(failures == NOISE) < 0.1)
     return Limits(least=(least - _MARGIN).tolist(), most=(most + _MARGIN).tolist(), smooth=smooth)
@@ -55,6 +55,7 @@ def _detail(prepared: np.ndarray) -> np.ndarray:
 
 
 def _is_white(images: np.ndarray) -> np.ndarray:
+    """(sample,) whether neighbouring pixels are as unrelated as in white noise."""
     small = shrink(images, 32)
     centred = small - small.mean(axis=(1, 2), keepdims=True)
     steps = _power(np.diff(centred, axis=1)) + _power(np.diff(centred, axis=2))
@@ -62,4 +63,5 @@ def _is_white(images: np.ndarray) -> np.ndarray:
 
 
 def _power(stack: np.ndarray) -> np.ndarray:
+    """(sample,) each image's mean square."""
     return np.einsum("src,src->s", stack, stack).astype(float) / max(1, stack[0].size)

@@ -18,7 +18,7 @@ _PLACES_AT_ONCE, _MOST_SHARED = 512, 8192
 
 @dataclass(frozen=True)
 class Plan:
-    """What a search is to do."""
+    """The gallery to search, and how thoroughly."""
 
     gallery: Snapshot
     top: int  # at most the gallery's palms
@@ -28,7 +28,10 @@ class Plan:
     voting: bool = True
 
     def quota(self, tier: int) -> Quota:
-        """The first shortlist grows with ``top``. What it gains is listed, but decides nothing."""
+        """The size of a tier's shortlist.
+
+        The first one grows with ``top``. Its extra places fill the ranking, but never decide it.
+        """
         samples, of_a_palm = self.gallery.model.quotas[tier]
         return Quota(samples if tier else max(samples, of_a_palm * self.top), of_a_palm)
 
@@ -43,7 +46,7 @@ class Ranking(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A ranking of the probes that are done, and all that was compared for the others."""
+    """One tier's result: the ranking of the finished probes, and the others' candidates."""
 
     is_done: np.ndarray
     ranking: Ranking
@@ -53,7 +56,7 @@ class Outcome(NamedTuple):
 def rank_shortlists(
     plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates, *parts: Shortlist
 ) -> Outcome:
-    """``earlier`` is what the tiers before this one compared."""
+    """Pool the ``parts`` of a tier's shortlist, and rank them with ``earlier`` tiers' finds."""
     listed = pool(parts, plan.quota(tier))
     outcomes = [
         _rank(plan, probes[b], taken(earlier, b), listed.samples[b], (tier, listed.poses[b]))
@@ -63,6 +66,7 @@ def rank_shortlists(
 
 
 def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
+    """Rank what an exhaustive search kept of each segment: (probe, place) samples."""
     samples, none = np.sort(np.hstack(parts)), Candidates.none(len(probes), 0)
     return joined(
         [_rank(plan, probes[b], taken(none, b), samples[b]) for b in _probe_batches(samples)]
@@ -70,7 +74,7 @@ def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
 
 
 def _probe_batches(samples: np.ndarray) -> list[slice]:
-    """Of probes: all at once if they list the same samples, and else a cache's worth."""
+    """All probes at once if they list mostly the same samples, and else a few at a time."""
     is_shared = len(np.unique(samples)) <= min(samples.size // 2, _MOST_SHARED)
     step = len(samples) if is_shared else max(1, _PLACES_AT_ONCE // samples.shape[1])
     return batches(len(samples), step)
@@ -83,7 +87,11 @@ def _rank(
     samples: np.ndarray,
     start: tuple[int, np.ndarray] | None = None,
 ) -> Outcome:
-    """``start`` is the tier and the poses that listed the samples, unless they were sifted."""
+    """Score the (probe, place) samples, and rank the palms of each probe that is finished.
+
+    ``start`` is the tier and the poses that listed the samples; None in an exhaustive search. A
+    probe is finished when a palm leads clearly, or after the last tier.
+    """
     model, everything = plan.gallery.model, np.hstack([earlier.samples, samples])
     wanted = np.unique(everything[everything >= 0])
     templates, ids = plan.gallery.fetch(wanted)

@@ -31,7 +31,7 @@ _Run = list[tuple[Segment, int]]  # each with the number of its first sample
 
 
 def search(plan: Plan, probes: np.ndarray) -> Ranking:
-    """Rank the palms of a gallery that has some, for (probe, byte) templates."""
+    """Rank the palms for (probe, byte) templates. The gallery must not be empty."""
     plan = plan if plan.gallery.model.shortlists else replace(plan, exhaustive=True)
     search_tier: Callable[..., Outcome] = _search_here
     if plan.exhaustive or len(probes) > _FEW_PROBES or len(probes) * plan.gallery.size > _FEW_PAIRS:
@@ -96,6 +96,7 @@ def _queries(gallery: Snapshot, probes: np.ndarray, tier: int) -> np.ndarray:
 
 
 def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
+    """The shortlist of some segments."""
     listed = None
     for segment, first in run:
         listed = select(queries, segment.tiles, segment.palms, quota, first, listed)
@@ -104,6 +105,7 @@ def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
 
 
 def _sift(plan: Plan, probes: np.ndarray, segment: Segment, first: int) -> np.ndarray:
+    """The (probe, place) samples of one segment that an exhaustive search must keep."""
     templates, count = segment.part.read("template"), max(plan.top, _FEWEST_SIFTED)
     samples = plan.gallery.model.sift(probes, templates, segment.palms, count)
     return np.where(samples >= 0, samples + first, -1)

@@ -37,6 +37,8 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Segment:
+    """Some enrolled samples, in one part of the store. What searches need stays in memory."""
+
     part: Part
     size: int
 
@@ -70,7 +72,10 @@ class Segment:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Samples are numbered through the segments, in the order of their enrolment."""
+    """A gallery as one manifest describes it.
+
+    Samples are numbered through the segments, in the order of their enrolment.
+    """
 
     intake: Intake
     model_part: Part
@@ -119,6 +124,7 @@ class Snapshot:
         return templates, palms
 
     def samples_of(self, palms: set[bytes]) -> np.ndarray:
+        """The numbers of these palms' samples, in rising order."""
         held = [segment.holds(palms) for segment in self.segments]
         return np.flatnonzero(np.concatenate([np.empty(0, bool), *held]))
 
@@ -130,6 +136,7 @@ class Snapshot:
             raise InputError("".join([message, *example]))
 
     def present(self, palms: set[bytes]) -> set[bytes]:
+        """Those of these palms that are enrolled."""
         return {palm for s in self.segments for palm in s.palms[s.holds(palms)].tolist()}
 
     def palms(self) -> np.ndarray:

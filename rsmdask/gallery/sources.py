@@ -40,7 +40,7 @@ class Files:
 
 @dataclass(eq=False)
 class Source:
-    """Samples in chunks: arrays, `Files`, or references into ``tasks``."""
+    """Images to encode, in chunks: arrays, `Files`, or references into ``tasks``."""
 
     chunks: list[Any]
     sizes: list[int]
@@ -62,7 +62,10 @@ class Source:
     def encode(
         self, intake: Intake, samples: np.ndarray, then: Callable[[Encoded], Any] | None = None
     ) -> list[Any]:
-        """The `Encoded` of each chunk of the rising ``samples``, or what ``then`` makes of it."""
+        """Encode the ``samples``, given in rising order, with a task for each chunk.
+
+        Gives each chunk's `Encoded`, or what ``then`` makes of it within the task.
+        """
         starts = np.cumsum([0, *self.sizes])
         cuts = np.searchsorted(samples, starts)
         calls = []
@@ -97,7 +100,10 @@ def _encode(
 def source_of(
     images: Any, band: str, *, labelled: bool = False, pattern: str | None = None
 ) -> Source:
-    """``band`` is the gallery's. ``labelled`` asks files for their palms, as `ingest` does."""
+    """Anything that a gallery takes as images, as a `Source` of the gallery's ``band``.
+
+    With ``labelled``, files get their palms from their layout, as in `ingest`.
+    """
     if isinstance(images, Source):
         return images
     if isinstance(images, str | os.PathLike):
@@ -139,7 +145,7 @@ def bands_in(dataset: "xr.Dataset") -> list[str]:
 
 
 def choose_band(present: Sequence[str], band: str) -> str:
-    """The gallery's band. One that has no name passes for any other."""
+    """Which of the ``present`` bands is the gallery's. A lone gray one matches any name."""
     if band in present:
         return band
     if len(present) == 1 and GRAY in (band, present[0]):

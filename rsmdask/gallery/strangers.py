@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 class StrangerScores(NamedTuple):
-    """The highest non-mated scores among some palms, and how many such pairs there are."""
+    """The highest scores between samples of different palms, and how many such pairs there are."""
 
     scores: np.ndarray
     pairs: int
@@ -37,7 +37,10 @@ class StrangerScores(NamedTuple):
 def stranger_scores(
     model: Stages, templates: np.ndarray, palms: np.ndarray, same: float
 ) -> StrangerScores:
-    """Search for each template among the others. A score above ``same`` shows one palm."""
+    """Search for each template among the others, and keep the scores between different palms.
+
+    Two ids that score above ``same``, or far above all others, are taken for one palm.
+    """
     palms = renumbered(palms)
     if model.shortlists:
         tiles, probes = tile(model.embed(templates)), np.arange(len(palms))[:, None]
@@ -58,10 +61,11 @@ def stranger_scores(
 
 
 def check_newcomers(gallery: Snapshot, manifest: Manifest, added: int) -> Manifest:
-    """Score the first palms enrolled since the fit against each other, now with ``added`` more.
+    """The manifest's changes after ``added`` more samples, which may raise the threshold.
 
-    If they are clearly more alike than the training palms were, as real palms are under a model of
-    synthetic ones, their tail holds too. Fixed checkpoints keep it free of how they were batched.
+    At each checkpoint, the palms enrolled since the fit are scored against each other. If they are
+    clearly more alike than the training palms, as real palms are under a model of synthetic ones,
+    their tail is kept too. The checkpoints are fixed, so the batches of enrolment do not matter.
     """
     before = manifest["newcomers"]["samples"]
     newcomers = manifest["newcomers"] | {"samples": before + added}

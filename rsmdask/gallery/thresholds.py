@@ -22,7 +22,10 @@ _FAR_OUT = 18  # times the distance from the first quartile to the median
 
 
 class Tail(NamedTuple):
-    """Above ``level``, the share of non-mated pairs falls by a factor e with each ``slope``."""
+    """How rare high non-mated scores are, on the scale of Fisher's z.
+
+    `_LEVEL_RATE` of the pairs are above ``level``, and each further ``slope`` divides that by e.
+    """
 
     level: float
     slope: float
@@ -41,30 +44,31 @@ class Tail(NamedTuple):
         return Tail(*map(max, self, other))
 
     def threshold(self, rate: float, samples: int) -> float:
-        """A stranger reaches it with any of this many samples at this rate at most."""
+        """The score that a stranger reaches at most at this rate, against so many samples."""
         folds = math.log(_LEVEL_RATE * max(samples, 1) / rate)
         return math.tanh(self.level + self.slope * max(folds, 0))
 
     def above_crowd(self, rate: float, crowd: np.ndarray) -> np.ndarray:
-        """The same, judged from each probe's score at the rank CROWD, or -inf if there is none.
+        """A threshold for each probe, from its score at the rank CROWD (-inf if there is none).
 
-        It holds where the enrolled palms are more alike than those that the tail was fitted on.
+        It holds even where the enrolled palms are more alike than those that the tail was fitted
+        on.
         """
         return np.tanh(_fisher(crowd) + self.slope * math.log((CROWD - 1) / rate))
 
 
 def calibrated(fitted: Tail | None, real: Tail, palms: int) -> Tail:
-    """Never below the tail of ``real`` sensors, since synthetic strangers are easier.
+    """The tail to use: the ``fitted`` one, but never below that of ``real`` sensors.
 
-    With too few ``palms`` to fit one, it allows for the error of their mean image, which all
-    strangers share.
+    Synthetic strangers are easier than real ones. With too few ``palms`` to fit a tail, the real
+    one is raised for the error of their mean image, which all strangers share.
     """
     guessed = Tail(real.level + _SHARED_ERROR / palms, real.slope * _WIDER)
     return real.at_least(fitted or guessed)
 
 
 def far_out(best: np.ndarray) -> float:
-    """From each probe's best non-mated score, the score that means one palm has two ids."""
+    """A score so far above the probes' ``best`` non-mated ones that it must be a mated one."""
     quartile, median = np.quantile(_fisher(best), [0.25, 0.5])
     return math.tanh(median + _FAR_OUT * (median - quartile))
 

@@ -61,7 +61,7 @@ class Texture(Method, ABC):
         """Each pixel's code, (sample, row, col)."""
 
     def arrange(self, roots: np.ndarray) -> np.ndarray:
-        """What `prepare` gives for (sample, block, bin) square roots of each block's shares."""
+        """Lay out the (sample, block, bin) square roots of the histograms for `prepare`."""
         return roots
 
     def prepare(self, images: np.ndarray) -> np.ndarray:

@@ -43,7 +43,10 @@ def accuracy_tables(summary: Summary) -> list[TextTable]:
 def leaders(
     columns: Sequence[Sequence[float | None]], first: int = 1
 ) -> dict[tuple[int, int], int]:
-    """The `TextTable.places` of these fractions, from column ``first``. Equal print is a tie."""
+    """Mark the best two of each column of fractions, as `TextTable.places`.
+
+    Columns are numbered from ``first``. Values that print alike share a place.
+    """
     places: dict[tuple[int, int], int] = {}
     for column, values in enumerate(columns, first):
         printed = {row: float(percent(v)) for row, v in enumerate(values) if v is not None}

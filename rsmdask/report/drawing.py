@@ -160,7 +160,7 @@ def add_legend(figure: Figure, names: Sequence[str], *, marked: bool = False) ->
 
 
 def show_rates(axis: XAxis | YAxis) -> None:
-    """Once all is plotted: percentages from 0 to 100, with at most two decimals."""
+    """Fit an axis of percentages to what is plotted, within 0 to 100. Call it last."""
     low, high = np.clip(axis.get_view_interval(), 0, 100)
     low, high = max(0, min(low, high - 0.1)), max(high, 0.1)
     margin = 0.03 * (high - low)
@@ -173,7 +173,7 @@ def mark_empty(axes: Axes, why: str = "Not finished") -> None:
 
 
 def label(text: object, longest: int = 28) -> str:
-    """Short enough to leave room for the plot. The end stays, since names often differ there."""
+    """A name shortened in the middle, since names often differ at their end."""
     whole = printable(text)
     return (
         whole if len(whole) <= longest else f"{whole[: longest // 2]}…{whole[1 - longest // 2 :]}"

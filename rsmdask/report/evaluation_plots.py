@@ -1,4 +1,4 @@
-"""An evaluation's plots: accuracy with intervals, the CMC, the DET and its open-set kin."""
+"""An evaluation's plots: accuracy with intervals, the CMC, the DET and the open-set DET."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,7 +21,7 @@ _LONE_PANEL = (5.2, 3.4)  # inches
 
 
 def evaluation_plots(table: xr.Dataset) -> dict[str, Plot]:
-    """By name."""
+    """The plots by their names. None is drawn yet."""
     cmc = table.cmc.isel(rank=slice(_LONGEST_CMC))
     ends = "No miss at all is drawn as half of one."
     plots = [
@@ -122,7 +122,7 @@ def _finish_det(alarm: str, miss: str, axes: Axes, rates: np.ndarray, least: flo
 
 
 def _plain_ticks(axis: Axis, ticks: Sequence[float]) -> None:
-    """Matplotlib's own labels on a log axis are mathematics, which the style turns off."""
+    """Label a log axis with plain numbers: Matplotlib's own need the math text that is off."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(FixedLocator([tick for tick in ticks if 0.999 * low <= tick <= high]))
     axis.set_major_formatter("{x:g}")

@@ -9,7 +9,7 @@ _NAMES = ("accuracy-vs-N", "accuracy-vs-L", "accuracy-vs-m", "accuracy-map")
 
 
 def check_sweep_figures(folder: PathLike) -> list[str]:
-    """Their paths. Refuses a folder where a figure would replace a file of the user's."""
+    """The figures' paths. Refuses a folder where one would replace a file of the user's."""
     location = check_folder(folder, "the figures")
     paths = [str(location / f"{name}.png") for name in _NAMES]
     for path in paths:

@@ -35,13 +35,13 @@ _PLACES = {1: r"\textbf{%s}", 2: r"\underline{%s}"}
 
 @lru_cache(1 << 16)
 def csv_text(name: str) -> str:
-    """With an apostrophe before a name that a reader would take for something else."""
+    """The name, after an apostrophe if it would be read as a formula or a missing value."""
     text = printable(name)
     return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
 
 
 def as_csv(rows: Iterable[Iterable[Any]]) -> bytes:
-    """None and NaN are empty."""
+    """The rows as a CSV file, with empty cells for None and NaN."""
     content = io.StringIO()
     csv.writer(content, lineterminator="\n").writerows(
         [csv_text(v) if isinstance(v, str) else v if v == v else None for v in row] for row in rows
@@ -54,13 +54,13 @@ def latex_text(text: str) -> str:
 
 
 def _heading(name: str) -> str:
-    """On several lines if it is long, so that a table fits the page."""
+    """A column's heading, on several lines if it is long, so that the table fits the page."""
     first, *others = map(latex_text, textwrap.wrap(name, 12, break_long_words=False) or [name])
     return r"\shortstack[r]{" + r"\\".join([first, *others]) + "}" if others else first
 
 
 def as_latex(tables: Iterable[TextTable], notes: Sequence[str]) -> bytes:
-    """Floats that need no package. Each caption has the notes, since it may be copied alone."""
+    """LaTeX tables that need no package. Each caption has the notes: it may be copied alone."""
     lines = [f"% {MARKER}"]
     for table in tables:
         columns = "l" * table.names + "r" * (len(table.header) - table.names)

@@ -24,7 +24,7 @@ _THUMBNAIL = (96, 96)
 
 @dataclass(frozen=True)
 class Misses:
-    """Those of one method, band and train in the first repeat."""
+    """The probes that one method missed, for one band and train, in the first repeat."""
 
     title: str
     band: str
@@ -33,7 +33,7 @@ class Misses:
 
 
 def list_misses(table: xr.Dataset, *, pictured: bool) -> list[Misses]:
-    """The probes that most repeats missed come first."""
+    """The misses of each band, train and method. Those that most repeats missed come first."""
     axes = ("band", "train", "method")
     cells = list(product(*(table[axis].values for axis in axes)))
     most = max(1, min(_MOST_PICTURED if pictured else _MOST_LISTED, _ROWS_ON_A_PAGE // len(cells)))
@@ -95,7 +95,7 @@ def pictures(table: xr.Dataset, dataset: xr.Dataset, listed: list[Misses]) -> li
 
 
 def _data_url(image: np.ndarray) -> str:
-    """Stretched to full contrast, since a palm's lines are faint in most bands."""
+    """A JPEG thumbnail at full contrast, since a palm's lines are faint in most bands."""
     levels = image.astype(float) - image.min()
     stretched = Image.fromarray((levels * (255 / (levels.max() or 1))).astype(np.uint8))
     content = io.BytesIO()

@@ -34,7 +34,7 @@ def parameters_of(result: xr.Dataset) -> dict[str, Any]:
 
 
 def over_repeats(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """The mean and the sample deviation of the finished repeats; NaN without one, or two."""
+    """The mean and the sample deviation of the finished repeats; NaN if they are too few."""
     repeats = np.moveaxis(values.values, values.dims.index("repeat"), 0)
     finished = np.sum(~np.isnan(repeats), axis=0)
     lowest = np.fmin.reduce(repeats)
@@ -56,5 +56,5 @@ def paper_cell(cube: xr.Dataset) -> dict[str, int]:
 
 
 def number(value: Any) -> float | None:
-    """A JSON value: None stands for NaN."""
+    """The value as a float for JSON, with None for NaN."""
     return None if np.isnan(value := float(value)) else value

@@ -20,7 +20,7 @@ _WITH_A_FLAG = {
 
 
 def shell_command(summary: Summary) -> str | None:
-    """None if a method was given as an object."""
+    """The command that repeats a result, or None if a method was given as an object."""
     keywords = _keywords(summary)
     names = keywords.get("methods") or [keywords["method"]]
     if not all(map(_is_name, names)):
@@ -61,7 +61,7 @@ def _option(name: str, value: Any) -> list[str]:
 
 
 def _keywords(summary: Summary) -> dict[str, Any]:
-    """Less the switches that are off, as they are by default."""
+    """The result's parameters, without the switches that are off by default anyway."""
     given = summary["parameters"].items()
     return {name: value for name, value in given if value or name not in _SWITCHES}
 
@@ -75,7 +75,7 @@ def _method(label: str) -> str:
 
 
 def _steps(values: Any) -> range | None:
-    """The range that a long list of whole numbers is, if it is one."""
+    """The values as a range, if they are four or more evenly spaced whole numbers."""
     if isinstance(values, list) and len(values) > 3 and all(type(v) is int for v in values):
         steps = range(values[0], values[-1] + 1, values[1] - values[0] or 1)
         return steps if list(steps) == values else None

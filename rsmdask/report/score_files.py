@@ -17,7 +17,7 @@ _CANDIDATES = 100  # for pyeer's CMC
 
 
 def score_files(table: xr.Dataset) -> Files:
-    """A folder for each finished method, band and train."""
+    """The score files, in a folder for each finished method, band and train."""
     if "scores" not in table:
         return {}
     files: dict[str, Callable[[], bytes]] = {}
@@ -66,7 +66,7 @@ class _Scores:
 
     @property
     def by_vote(self) -> np.ndarray:
-        """With each winner above all scores, so that a tool's ranking is the vote's."""
+        """The scores with each vote's winner raised above all, so that a tool ranks it first."""
         return np.where(self.is_winner, 2 * np.abs(self.values).max() + 1, self.values)
 
     def for_bob(self, *, by_vote: bool) -> Iterator[bytes]:
@@ -103,7 +103,7 @@ def _made(cell: xr.Dataset, lines: Callable[[_Scores], Iterator[bytes]]) -> byte
 
 
 def _file_names(names: list[str]) -> dict[str, str]:
-    """Safe and distinct on any file system."""
+    """A folder's name for each name, safe and distinct on any file system."""
     safe = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80] for name in names]
     if len({name.lower() for name in safe}) < len(safe):
         safe = [f"{number}-{name}" for number, name in enumerate(safe, 1)]

@@ -59,7 +59,10 @@ def _sweep_rows(cube: xr.Dataset) -> list[dict[str, Any]]:
 
 
 def _best(part: xr.Dataset) -> dict[str, int] | None:
-    """Among the cells with the most finished repeats. A tie goes to the smaller N, m, then L."""
+    """The most accurate cell among those with the most finished repeats.
+
+    A tie goes to the smaller N, then m, then L.
+    """
     accuracy = part.accuracy.transpose("N", "m", "L", "repeat")
     finished = accuracy.count("repeat").values
     if not finished.any():
@@ -111,7 +114,10 @@ def _evaluation_rows(table: xr.Dataset) -> list[dict[str, Any]]:
 
 
 def _test_against_best(rows: list[dict[str, Any]], p_values: np.ndarray) -> None:
-    """The best is known only afterwards, so the correction is for every pair of methods."""
+    """Add each row's p-value against the most accurate method.
+
+    The best is known only afterwards, so Holm's correction covers every pair of methods.
+    """
     pairs = np.triu_indices(len(rows), 1)
     corrected = np.full(p_values.shape, np.nan)
     corrected[pairs] = corrected.T[pairs] = holm(p_values[pairs])

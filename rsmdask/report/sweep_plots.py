@@ -21,7 +21,7 @@ _MOST_NUMBERED = 7  # cells on a side of a heat map
 
 
 def sweep_plots(cube: xr.Dataset) -> dict[str, Plot]:
-    """By name."""
+    """The plots by their names. None is drawn yet."""
     accuracy = cube.accuracy.sortby(list(AXES))
     fixed, synthetic = paper_cell(cube), is_synthetic(cube)
     plots = []

@@ -5,7 +5,7 @@ SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones"
 
 
 def printable(value: object) -> str:
-    """With control characters spelled out, which would act on a terminal and break XML."""
+    """The text with its control characters escaped: they act on a terminal and break XML."""
     if (text := str(value)).isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -16,7 +16,7 @@ def percent(fraction: float | None, digits: int = 2) -> str:
 
 
 def mean_and_deviation(mean: float | None, deviation: float | None) -> str:
-    """As the paper prints them: no deviation where the repeats agree."""
+    """Percentages as the paper prints them, with no deviation where the repeats agree."""
     return percent(mean) + (f" ± {percent(deviation)}" if deviation else "")
 
 

@@ -115,7 +115,10 @@ def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple
 
 
 def _start_scheduler(stack: contextlib.ExitStack, **options: Any) -> Client:
-    """Its dashboard is on loopback, and no other page in the user's browser can read its panes."""
+    """Start a scheduler in this process, and connect to it.
+
+    Its dashboard is on loopback, and no other page in the user's browser can read its panes.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     origins = "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin"
@@ -177,7 +180,7 @@ def _performance_report(path: str) -> Iterator[None]:
 
 
 def _quiet_dask() -> None:
-    """Faults reach the user as one ClusterError, not as Dask's pages of log.
+    """Silence Dask's log, so that a fault reaches the user as one ClusterError.
 
     It lasts for good, since a client that has lost its scheduler logs even after it is closed.
     """

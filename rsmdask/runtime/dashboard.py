@@ -17,6 +17,7 @@ _POLICY = "default-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 
 
 def publish(client: Client, progress: Progress) -> None:
+    """Send a job's progress to the scheduler, for the page to show."""
     stages = [
         {
             "name": stage.name,
@@ -31,7 +32,7 @@ def publish(client: Client, progress: Progress) -> None:
 
 
 def add_panes_on_request(scheduler: Scheduler) -> None:
-    """Dask's own panes are slow to load, so they wait for a request that nothing else serves."""
+    """Load Dask's own panes, which is slow, only when a browser first asks for one."""
 
     @cache
     def add_panes() -> None:

@@ -20,7 +20,7 @@ from rsmdask.runtime.progress import Progress, Stage
 
 @dataclass(frozen=True)
 class Output:
-    """A task whose result the client wants, the stage that it counts toward, and its share."""
+    """A task whose result goes to ``receive``, and counts as ``work`` toward a ``stage``."""
 
     task: TaskRef
     stage: str

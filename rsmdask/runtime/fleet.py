@@ -45,7 +45,7 @@ class Fleet(ABC):
 
     @abstractmethod
     def ended(self, names: list[str]) -> list[str]:
-        """Those of these launches that neither run nor wait any more."""
+        """Those of these launches that are neither running nor queued any more."""
 
     @abstractmethod
     def stop(self, names: list[str]) -> None: ...
@@ -56,9 +56,10 @@ class Fleet(ABC):
 
     @abstractmethod
     def advice(self) -> str:
-        """What to do when no worker comes."""
+        """What to tell the user when no worker comes."""
 
     def tend(self, client: Client, workers: int, tasks_left: int) -> None:
+        """Replace launches that ended, and grow or shrink to suit the tasks left. Call it often."""
         if workers:
             self._has_worked, self._ended_in_vain = True, 0
         if time.monotonic() < self._next_look:

@@ -15,7 +15,7 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("MKL", "OMP", "OPEN
 
 
 def start_fork_server(modules: Sequence[str] = ()) -> bool:
-    """Start it, if it is not running, and return at once. False if there cannot be one."""
+    """Start the server that preloads ``modules``, without waiting. False if it cannot start."""
     os.environ.update(_ONE_THREAD | os.environ)
     forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
     resource_tracker.ensure_running()  # or it would start below, and lift the signal mask
@@ -31,7 +31,7 @@ def start_fork_server(modules: Sequence[str] = ()) -> bool:
 
 
 def _stop(server: psutil.Process) -> None:
-    """It would end later by itself, and `time` would miss what the workers used."""
+    """End the server before we exit, or `time` would not count what the workers used."""
     with contextlib.suppress(psutil.NoSuchProcess):
         server.kill()
         server.wait()
@@ -39,7 +39,7 @@ def _stop(server: psutil.Process) -> None:
 
 @contextlib.contextmanager
 def _interrupts_blocked() -> Iterator[None]:
-    """Ctrl-C reaches the whole process group, but the command alone should act on it."""
+    """A process started inside ignores Ctrl-C, which the command alone should act on."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -49,7 +49,7 @@ def _interrupts_blocked() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _same_import_path() -> Iterator[None]:
-    """Python would have the server look in the current folder, and not where this process does."""
+    """A process started inside imports from our path, and not from the current folder."""
     usual = os.environ.copy()
     os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
     try:

@@ -53,6 +53,7 @@ class Graph:
             self.tasks |= tasks
 
     def find(self, name: str, content: Any) -> TaskRef | None:
+        """The task that `add` made for this name and content, if there is one."""
         key = f"{name}-{digest(content)}"
         return TaskRef(key) if key in self.tasks else None
 

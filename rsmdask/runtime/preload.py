@@ -13,9 +13,10 @@ _libc = ctypes.CDLL(None)
 
 
 def _return_freed_memory(phase: str, info: dict[str, int]) -> None:
-    """After a full collection, which Dask starts whenever memory is short.
+    """Give freed memory back to the system, but only after a full garbage collection.
 
-    Dask's own workers return it at once, and lose a fifth of their time to page faults.
+    Dask starts one whenever memory is short. Its own workers give memory back at once, and lose a
+    fifth of their time to page faults.
     """
     if phase == "stop" and info["generation"] == 2:
         _libc.malloc_trim(0)

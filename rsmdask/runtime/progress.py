@@ -106,7 +106,7 @@ def show_progress() -> Iterator[None]:
 
 
 class _Notes(logging.Handler):
-    """Each is said once, however many threads and workers say it."""
+    """Prints each log message once, however many threads and workers log it."""
 
     def __init__(self) -> None:
         super().__init__()

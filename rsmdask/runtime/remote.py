@@ -43,7 +43,10 @@ def default_wait() -> float:
 
 @dataclass(eq=False)
 class Remote:
-    """``wait`` is how long to go without any worker. ``fleet`` starts them, if rsmdask does."""
+    """The backend on a Dask client.
+
+    ``wait`` is how many seconds to go without any worker. ``fleet`` starts them, if rsmdask does.
+    """
 
     client: Client
     wait: float = field(default_factory=default_wait)
@@ -76,7 +79,7 @@ class Remote:
 
 @dataclass(eq=False)
 class _Watch:
-    """One graph on its way through the cluster."""
+    """Collects one graph's results, while it shows progress and looks after the workers."""
 
     remote: Remote
     progress: Progress
@@ -116,7 +119,7 @@ class _Watch:
         dashboard.publish(self.remote.client, self.progress)
 
     def _retry_or_raise(self, future: Future, error: BaseException) -> None:
-        """Dask blames a task for the deaths of its workers, but pre-emption looks the same."""
+        """Retry a task whose workers died: Dask blames the task, but it may be pre-emption."""
         if not isinstance(error, KilledWorker):
             raise error
         if self.retries[future.key] == _MOST_RETRIES:
@@ -157,7 +160,7 @@ def _lost_scheduler() -> ClusterError:
 
 
 def _check_versions(client: Client) -> None:
-    """Workers that join later are checked by each task."""
+    """Refuse a cluster with other versions. Workers that join later are checked by each task."""
     found: Any = client.get_versions(packages=["rsmdask"])
     ours = {
         "python": "{}.{}".format(*sys.version_info),

@@ -1,4 +1,4 @@
-"""How much a process may keep between tasks. Asking imports no Dask."""
+"""How much a process may keep in memory between tasks. This module imports no Dask."""
 
 import contextlib
 import sys
@@ -8,7 +8,7 @@ _KEPT_WITHOUT_LIMIT = 1 << 30
 
 
 def may_keep(total: int) -> bool:
-    """Whether this process may keep what it has just loaded, and so ``total`` bytes in all."""
+    """Whether there is room to keep what was just loaded, which makes ``total`` bytes in all."""
     if distributed := sys.modules.get("distributed"):
         with contextlib.suppress(ValueError):  # outside a worker
             worker = distributed.get_worker()

@@ -62,7 +62,7 @@ class ImageChunks:
 
     @property
     def runs(self) -> list[range]:
-        """The samples of each chunk."""
+        """The range of samples in each chunk."""
         samples = range(self.shape[0])
         return [samples[batch] for batch in batches(len(samples), self.length)]
 
@@ -86,7 +86,7 @@ class ImageChunks:
         return {name: stores.checksum(content)}
 
     def write_bands(self, run: range, images: np.ndarray) -> Checksums:
-        """The same for (band, sample, row, col)."""
+        """Store the (band, sample, row, col) images of one of ``runs``."""
         written: Checksums = {}
         for band, some in enumerate(images):
             written |= self.write(run, band, some)
@@ -115,7 +115,7 @@ class StoredDataset:
     checksums: Checksums
 
     def chunks(self) -> list[tuple[range, int, int]]:
-        """What ``images.read`` takes for each chunk."""
+        """The run, band and checksum of each chunk, as ``images.read`` takes them."""
         return [
             (run, band, self.checksums[self.images.name(run, band)])
             for run in self.images.runs
@@ -146,7 +146,7 @@ def read_dataset(path: PathLike) -> StoredDataset:
 
 @dataclass(frozen=True)
 class DatasetDraft:
-    """A data set being written. Tasks write ``images``, and the client records what they give."""
+    """A data set being written. Tasks write ``images``, and `record` takes their checksums."""
 
     target: Location
     images: ImageChunks
@@ -198,7 +198,7 @@ class DatasetDraft:
             )
 
     def _encode(self, labels: Labels, attrs: dict[str, Any]) -> dict[str, Any]:
-        """All but the image chunks, laid out as xarray expects."""
+        """Zarr's files for all but the image chunks, laid out as xarray expects."""
         import zarr
         from zarr.codecs import Crc32cCodec
 
@@ -219,7 +219,7 @@ class DatasetDraft:
 
 
 def check_dataset_path(path: PathLike) -> stores.Root | None:
-    """Refuse, before long work, a path that holds anything but a data set. Gives that one."""
+    """Refuse a path that holds anything but a data set. Gives the root of any that is there."""
     old = stores.check_writable(Location.of(path), _KIND)
     check_permission(Location.of(path))
     return old

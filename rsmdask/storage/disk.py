@@ -1,4 +1,4 @@
-"""Files that are on the disk when a call returns, and by default for their owner alone."""
+"""Writing files that survive a crash, and that by default only their owner can read."""
 
 import contextlib
 import os
@@ -16,9 +16,9 @@ def private_opener(path: str, flags: int) -> int:
 
 
 def write_new(path: Path, content: bytes | memoryview, opener: Any = private_opener) -> None:
-    """Without an ``opener`` the umask decides who may read it.
+    """Create a file and sync its content. Its name survives a crash only after `sync_folder`.
 
-    Its name is on the disk only after `sync_folder`.
+    With ``opener=None``, the umask decides who may read it.
     """
     with open(path, "xb", opener=opener) as file:
         file.write(content)

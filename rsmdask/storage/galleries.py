@@ -90,6 +90,7 @@ class GalleryStore:
 
     @contextlib.contextmanager
     def creating(self) -> Iterator["Writer"]:
+        """The writer of a new gallery, in a folder that only its owner can enter."""
         self.check_vacant()
         with explained("create", self.folder):
             made = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
@@ -105,12 +106,14 @@ class GalleryStore:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator["Writer"]:
+        """The writer of this gallery, once any other has finished."""
         self.manifest()  # no lock file is left in a folder that is not a gallery
         with self._locked(fcntl.LOCK_EX), self._writer(self.manifest()) as writer:
             yield writer
 
     @contextlib.contextmanager
     def _writer(self, manifest: Manifest) -> Iterator["Writer"]:
+        """A writer that clears away unpublished files at its start, and if it fails."""
         writer = Writer(self.folder, manifest)
         writer.remove_leftovers()
         try:
@@ -122,7 +125,7 @@ class GalleryStore:
 
     @contextlib.contextmanager
     def _locked(self, mode: int) -> Iterator[None]:
-        """The system lifts the lock when its holder dies."""
+        """Hold the gallery's lock, which the system lifts if its holder dies."""
         with contextlib.ExitStack() as stack:
             with explained("lock", self.folder):
                 file = stack.enter_context(open(self.folder / _LOCK, "a+b", opener=private_opener))

@@ -1,4 +1,4 @@
-"""A folder on a disk or in an S3 bucket, whose files are replaced whole or not at all."""
+"""A file or a folder, on a disk or in an S3 bucket. Files are replaced whole or not at all."""
 
 import contextlib
 import os

@@ -130,7 +130,7 @@ def encode(dataset: "xr.Dataset", kind: str) -> Files:
 def add_array(
     group: "zarr.Group", name: str, values: np.ndarray, dims: Any, attrs: Any = None
 ) -> None:
-    """In one compressed chunk, as xarray reads it."""
+    """Add an array to the group, in one compressed chunk that xarray can read."""
     from zarr.codecs import Crc32cCodec, ZstdCodec
 
     is_text = values.dtype.kind in "UO"  # Zarr specifies no fixed-width text
@@ -172,6 +172,7 @@ def group_root(kind: str, attrs: dict[str, Any], checksums: dict[str, int]) -> b
 
 
 def identity(kind: str) -> dict[str, Any]:
+    """The attributes that mark a store as rsmdask's, of this kind."""
     return {
         "rsmdask_kind": kind,
         "rsmdask_format": FORMAT_VERSION,
@@ -182,6 +183,7 @@ def identity(kind: str) -> dict[str, Any]:
 def read_files(
     root: Root, read: Callable[[str], bytes | None], without: str | None = None
 ) -> Files:
+    """Each file that the root lists, verified, except those of the array ``without``."""
     names = [name for name in root.checksums if name.partition("/")[0] != without]
     contents = map(read, names) if root.location.is_local else in_parallel(read, names)
     return {
@@ -223,6 +225,7 @@ def _sealed_root(root: dict[str, Any], checksums: dict[str, int]) -> bytes:
 
 
 def _seal(attrs: dict[str, Any], checksums: dict[str, int]) -> int:
+    """The root's own checksum, of its attributes and of the other files' checksums."""
     return checksum(json.dumps([attrs, checksums], sort_keys=True).encode())
 
 

@@ -1,4 +1,4 @@
-"""The steps of a two-stage search. They stand apart, so that a gallery can spread them."""
+"""The steps of a two-stage search. They are separate, so that each can be a task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -19,19 +19,21 @@ class Stages(ABC):
     """
 
     quotas: tuple[Quota, ...]
-    """Of each tier's shortlist. A probe goes on to the next tier until it has a clear leader."""
+    """The size of each tier's shortlist. A probe goes on to the next until a palm leads clearly."""
 
     shortlists: ClassVar[bool] = True
     """If not, every search is exhaustive."""
 
     clear_lead: ClassVar[float] = 0
+    """How far the best palm must score above the second to end a search before the last tier."""
 
     real_strangers: ClassVar[tuple[float, float]]
     """The level and the slope of non-mated scores on real sensors; see `gallery.thresholds`."""
 
     @staticmethod
     @abstractmethod
-    def encode(prepared: np.ndarray) -> np.ndarray: ...
+    def encode(prepared: np.ndarray) -> np.ndarray:
+        """The (sample, byte) templates of prepared images."""
 
     @staticmethod
     @abstractmethod
@@ -53,22 +55,23 @@ class Stages(ABC):
 
     @abstractmethod
     def embed(self, templates: np.ndarray) -> np.ndarray:
-        """int8 (sample, EMBEDDING)."""
+        """int8 (sample, EMBEDDING) short vectors, which the scan compares."""
 
     def queries(self, probes: np.ndarray, tier: int) -> np.ndarray:
-        """int8 (probe, pose, EMBEDDING)."""
+        """The probes' int8 (probe, pose, EMBEDDING) embeddings at each pose of a tier."""
         return self.embed(probes)[:, None]
 
     @abstractmethod
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-        """The float32 (probe, sample) cosines that `compare` gives from every pose."""
+        """float32 (probe, sample) scores of all pairs, as `compare` gives with no ``start``."""
 
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
-        """By no shortcut, the (probe, place) samples, or -1, that could win or rank in ``count``.
+        """For an exhaustive search: the samples that could win, or rank among ``count`` palms.
 
-        What is sifted from the parts of a gallery holds what would be sifted from the whole.
+        They are (probe, place), with -1 for an empty place. Sifting a gallery part by part keeps
+        all that sifting it whole would.
         """
         return best_of_palms(self.score(probes, gallery), palms, count)
 
@@ -80,7 +83,10 @@ class Stages(ABC):
         samples: np.ndarray,
         start: tuple[int, np.ndarray] | None = None,
     ) -> Candidates:
-        """Score (probe, place) samples, or -1, from a tier and poses in it, or from every pose."""
+        """Score each probe against its (probe, place) samples, where -1 is an empty place.
+
+        ``start`` is a tier, and each sample's pose in it. Without it, every pose is tried.
+        """
 
     @abstractmethod
     def vote(

@@ -39,7 +39,7 @@ class PlainStages(Stages):
 
     @staticmethod
     def encode(prepared: np.ndarray) -> np.ndarray:
-        """A step is a power of two, so the means of 4x4 pixels of 8 bits lose nothing."""
+        """Levels are a power of two apart, so the means of 4x4 pixels of 8 bits stay exact."""
         pixels = prepared.reshape(len(prepared), math.prod(prepared.shape[1:])).astype(np.float64)
         step = np.ldexp(1.0, np.frexp(np.ptp(pixels, axis=1, keepdims=True) / _LEVELS)[1])
         zero = np.floor(pixels.min(axis=1, keepdims=True) / step) * step
@@ -85,7 +85,7 @@ class PlainStages(Stages):
     def sift(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, count: int
     ) -> np.ndarray:
-        """A subspace's nearest sample in the whole gallery is the nearest in its own part."""
+        """The best by score, and every sample that is some subspace's nearest in this part."""
         best = best_of_palms(self._vectors(probes) @ self._vectors(gallery).T, palms, count)
         each = np.arange(len(gallery))
         votes = self.matcher.decide(self._images(probes), self._images(gallery), each).votes
@@ -136,7 +136,10 @@ class PlainStages(Stages):
         return np.vstack([self.matcher.embed(self._images(part)) for part in parts])
 
     def _tiles(self, templates: np.ndarray) -> np.ndarray:
-        """Scaled by the model alone, so that one wild image cannot disturb the others."""
+        """The images' columns for `nearest_listed`.
+
+        The model alone sets their scale, so that one wild image cannot disturb the others.
+        """
         basis, images = self.matcher.ensemble.basis, self._images(templates)
         unit = math.ldexp(1, math.frexp(abs(basis.mean).max())[1])
         images.clip(-_WILDEST * unit, _WILDEST * unit, out=images)

@@ -22,10 +22,11 @@ _HEADER = 8  # bytes of a template: NumPy's name for its type
 
 
 class WholeStages(Stages):
-    """A template is the prepared image. A score follows the method's, and lies within 1 of 0.
+    """A template is the prepared image, and a score is the method's, mapped to -1..1.
 
-    The method's score falls short of a template's own by a gap. Among the training palms, the log
-    of that gap is given a mean of 0 and a fixed deviation, so that all methods share thresholds.
+    The gap between a pair's score and a template's score with itself is taken as a logarithm, and
+    scaled so that the training palms' strangers have mean 0 and a fixed deviation. All methods can
+    then share thresholds.
     """
 
     shortlists = False

@@ -23,7 +23,7 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 @inlined
 def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """Of two (chunk, lane) arrays."""
+    """The dot product of two (chunk, lane) arrays."""
     sums = simd.full(0, LANES)
     for chunk in range(len(left)):
         a, b = simd.load(left, (chunk,), LANES), simd.load(right, (chunk,), LANES)

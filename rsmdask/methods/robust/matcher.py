@@ -1,4 +1,4 @@
-"""A fitted `rsm-robust`. Its steps stand apart, so that a gallery can spread the scan."""
+"""A fitted `rsm-robust`. Its steps are separate, so that a gallery can run them as tasks."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -116,7 +116,7 @@ class RobustMatcher(Matcher):
         return found
 
     def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
-        """`score` for (probe, place) samples alone, or -1, with the warps that `vote` needs."""
+        """`score` for the listed (probe, place) samples alone, with warps for `vote`."""
         found = Candidates.none(*samples.shape)
         for probe, own in enumerate(samples):
             at = probe, np.flatnonzero(own >= 0)
@@ -231,6 +231,7 @@ class RobustMatcher(Matcher):
         tier: Tier,
         poses: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
+        """The cosines and warps of the pairs ``probes[which]`` and ``gallery[samples]``."""
         _check_within(which, probes)
         _check_within(samples, gallery)
         warped = posed(tier, self.size)[poses]
@@ -260,6 +261,6 @@ class RobustMatcher(Matcher):
 
 
 def _check_within(indices: np.ndarray, templates: np.ndarray) -> None:
-    """Compiled code would read past the end."""
+    """Refuse an index that compiled code would read past the end with."""
     if indices.max(initial=-1) >= len(templates):
         raise IndexError(f"Template {indices.max()} is wanted, of {len(templates)}.")

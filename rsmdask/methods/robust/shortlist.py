@@ -122,18 +122,25 @@ def best_of_palms(
 
 
 def _empty_lists(probes: int, places: int) -> tuple[np.ndarray, np.ndarray]:
-    """An entry is a place, with a pose below it. float32 holds any product exactly."""
+    """(probe, place) entries and their values, all empty.
+
+    An entry is a sample's number, with its pose in the low bits. float32 holds any product exactly.
+    """
     return np.full((probes, places), -1, np.intp), np.full((probes, places), -np.inf, np.float32)
 
 
 def _words(palms: np.ndarray) -> np.ndarray:
-    """Numbers or bytes with a last axis of whole numbers, which compiled code can compare."""
+    """Palms' numbers or ids as (..., word) int64, which compiled code can compare."""
     kind = f"S{-(-palms.itemsize // 8) * 8}" if palms.dtype.kind == "S" else np.int64
     return palms.astype(kind, order="C")[..., None].view(np.int64)
 
 
 def _in_blocks(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All poses in turn as (block, word, pose), and what makes a key of each one's product."""
+    """The queries as (block, word, pose) int32, and (probe, pose) offsets.
+
+    A key is a product, shifted left, plus its offset. That takes out the bias of the tiles'
+    unsigned bytes and puts the pose in the low bits, where an earlier one counts higher.
+    """
     probes, poses, length = queries.shape
     if queries.dtype != np.int8 or length != EMBEDDING or poses > _LAST_POSE:
         raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
