@@ -1,5 +1,6 @@
 """Find the image files of a folder or a zip, and read their bytes wherever a task runs."""
 
+import contextlib
 import functools
 import lzma
 import os
@@ -107,9 +108,13 @@ def list_images(source: PathLike) -> tuple[list[ImageFile], Skipped]:
     return sorted(images), skipped
 
 
-def close_archive() -> None:
-    """Let go of the zip that this process read last."""
-    _parsed_archive.cache_clear()
+@contextlib.contextmanager
+def closing_zips() -> Iterator[None]:
+    """Afterwards, close the zip that this process keeps open to read images from."""
+    try:
+        yield
+    finally:
+        _parsed_archive.cache_clear()
 
 
 def _folder_files(root: Path) -> Iterator[ImageFile]:

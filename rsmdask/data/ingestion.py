@@ -14,7 +14,7 @@ from rsmdask.checks import whole_number
 from rsmdask.data import hands
 from rsmdask.data.catalog import Sample, arrange, evenly_spaced, natural_key
 from rsmdask.data.dataset import open_dataset
-from rsmdask.data.files import Skipped, close_archive
+from rsmdask.data.files import Skipped, closing_zips
 from rsmdask.data.loading import Loader, Seen
 from rsmdask.data.screening import check_one_scale, check_some_usable, find_duplicates
 from rsmdask.data.sources import read_source
@@ -98,7 +98,7 @@ class Ingestion:
         check_dataset_path(self.path)
 
     def run(self) -> None:
-        try:
+        with closing_zips():
             catalog = read_source(self.source, pattern=self.pattern, roi=self.roi)
             samples, labels = arrange(catalog.entries)
             attrs = {
@@ -110,8 +110,6 @@ class Ingestion:
             form, longest_run = self._guess_form(samples)
             while (actual := self._store(samples, labels, attrs, form, longest_run)) != form:
                 form = actual
-        finally:
-            close_archive()
 
     def _guess_form(self, samples: list[Sample]) -> tuple[_Form, int]:
         """From a few images, guess the data set's form and how many samples a task should take.

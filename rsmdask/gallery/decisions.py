@@ -7,7 +7,7 @@ import numpy as np
 
 from rsmdask.batches import batches
 from rsmdask.checks import whole_number
-from rsmdask.data.files import close_archive
+from rsmdask.data.files import closing_zips
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.intake import Encoded
@@ -95,10 +95,8 @@ def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
 
 
 def _encode(read: Read, source: Source) -> Encoded:
-    try:
+    with closing_zips():
         chunks = source.encode(read(lambda gallery: gallery.intake), np.arange(len(source)))
-    finally:
-        close_archive()
     if not chunks:
         return Encoded(np.empty((0, 0), np.uint8), source.failures)
     return joined(chunks)

@@ -41,7 +41,7 @@ def adapted(
     options: dict[str, Any],
     dataset: "xr.Dataset",
     source: Source,
-    band: str | None,
+    band: str,
     seed: int,
 ) -> Method:
     """The method, with whatever it learns from the first palms' images to prepare them."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from rsmdask.data.files import close_archive
+from rsmdask.data.files import closing_zips
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
 from rsmdask.gallery.enrolment import Enrolment, report_enrolment
@@ -109,14 +109,11 @@ class Gallery:
             source = dataclasses.replace(source, palms=given)
         if source.palms is None:
             raise InputError("Nothing says which palms these images show. Give their ids.")
-        try:
-            with self.store.writing() as writer:
-                added = changes.add(writer, self._snapshot(writer.manifest), source)
-                after = writer.manifest | added.manifest
-                after |= check_newcomers(self._snapshot(after), after, added.samples)
-                self._publish(writer, after if added.samples else None)
-        finally:
-            close_archive()
+        with closing_zips(), self.store.writing() as writer:
+            added = changes.add(writer, self._snapshot(writer.manifest), source)
+            after = writer.manifest | added.manifest
+            after |= check_newcomers(self._snapshot(after), after, added.samples)
+            self._publish(writer, after if added.samples else None)
         return report_enrolment(self.read, source, added, check_duplicates)
 
     def remove(self, palms: Any) -> int:
@@ -236,16 +233,18 @@ def create(
     gallery.store.check_vacant()
     if band not in bands and (band is not None or len(bands) > 1):
         raise InputError(f"A gallery holds one band. Choose from {', '.join(bands)} with --band.")
-    source = from_dataset(dataset, band or bands[0])
-    blank = np.zeros((1, dataset.sizes["row"], dataset.sizes["col"]), dataset["image"].dtype)
+    band = band or bands[0]
+    source = from_dataset(dataset, band)
+    shape = (1, dataset.sizes["row"], dataset.sizes["col"])
+    blank = checked_images(np.zeros(shape, dataset["image"].dtype))
     roi_size = int(dataset.attrs["roi_size"]) if "roi_size" in dataset.attrs else None
-    blank, chosen = checked_images(blank), adapted(method, options, dataset, source, band, seed)
-    intake = Intake.of(method, chosen, band or bands[0], blank, roi_size)
+    chosen = adapted(method, options, dataset, source, band, seed)
+    intake = Intake.of(method, chosen, band, blank, roi_size)
     arrays, manifest = fit(intake, dataset, seed)
     numbered = not isinstance(dataset["palm"].values[0], str | bytes)
     with gallery.store.creating() as writer:
         manifest |= {"segments": [], "palms": 0, "numbered": numbered}
         manifest["model"] = writer.add("model", arrays).folder.name
-        added = changes.add(writer, Snapshot.of(gallery.path, manifest), source)
+        added = changes.add(writer, gallery._snapshot(manifest), source)
         writer.publish(manifest | added.manifest)
     return gallery, report_enrolment(gallery.read, source, added, None)
