@@ -168,9 +168,11 @@ def test_the_command_loads_no_slow_library_that_it_can_do_without(source):
 
 def test_command(source, cli):
     source.add(*NAMES).add("2/11.png", pixels=source.images["2/1.png"]).write("[b]x.txt", "")
+    source.write("\x1b[2J.txt", "")
     printed = cli("ingest", "source", "data.zarr", cwd=source.store.parent).stdout
     for text in ("a folder per palm", "13 (4 to 5 a palm)", "[b]x.txt", "2/11.png, duplicate of"):
         assert text in printed
+    assert r"\x1b[2J.txt" in printed  # spelled out, or it would clear the terminal
     described = json.loads(
         cli("ingest", source.folder, source.store, "--json", "--workers", 2).stdout
     )

@@ -26,6 +26,12 @@ def save(image, path):
     return path
 
 
+def test_wide_characters_keep_the_columns_in_line(gallery, palms, tmp_path):
+    probes = [save(palms[0, 0], tmp_path / name) for name in ("左手.png", "left.png")]
+    _, wide, plain = run("gallery", "identify", gallery.path, *probes, "--top", 1).splitlines()
+    assert wide.replace("左手", "left") == plain
+
+
 def test_from_creation_to_removal(palms, tmp_path):
     for palm, sample in np.ndindex(12, 3):
         save(palms[palm, sample], tmp_path / "first" / f"p{palm}" / f"{sample}.png")
