@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import json
 import os
 import signal
 import sys
@@ -12,10 +13,13 @@ import psutil
 
 # Dask sets these for each worker, which is too late for a fork.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("MKL", "OMP", "OPENBLAS")}
+_USUAL = "RSMDASK_USUAL_IMPORT_PATH"
 
 
 def start_fork_server(modules: Sequence[str] = ()) -> bool:
     """Start the server that preloads ``modules``, without waiting. False if it cannot start."""
+    if sys.platform != "linux":  # elsewhere, a fork of loaded libraries is unsafe or impossible
+        return False
     os.environ.update(_ONE_THREAD | os.environ)
     forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
     resource_tracker.ensure_running()  # or it would start below, and lift the signal mask
@@ -50,10 +54,17 @@ def _interrupts_blocked() -> Iterator[None]:
 @contextlib.contextmanager
 def _same_import_path() -> Iterator[None]:
     """A process started inside imports from our path, and not from the current folder."""
-    usual = os.environ.copy()
-    os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
+    ours = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    usual = {name: os.environ[name] for name in ours if name in os.environ}
+    os.environ.update(ours | {_USUAL: json.dumps(usual)})
     try:
         yield
     finally:
+        restore_environment()
+
+
+def restore_environment() -> None:
+    """Undo `_same_import_path`, so that programs which a user's method starts are not misled."""
+    if usual := os.environ.pop(_USUAL, None):
         del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
-        os.environ.update(usual)
+        os.environ.update(json.loads(usual))

@@ -5,6 +5,10 @@ import gc
 import os
 from importlib import import_module
 
+from rsmdask.runtime.forking import restore_environment
+
+restore_environment()
+
 # Imports leave no garbage, and a collection in a worker would copy the pages that it shares.
 gc.disable()
 os.register_at_fork(before=gc.freeze, after_in_child=gc.enable)
@@ -27,4 +31,4 @@ if hasattr(_libc, "malloc_trim"):
 
 for module in ("distributed.nanny", "rsmdask.runtime.graph"):
     import_module(module)
-import_module("numba.core.registry").cpu_target.target_context.refresh()
+import_module("numba").njit(lambda: None)()  # the first compiled call loads the rest of Numba

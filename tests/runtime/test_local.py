@@ -73,6 +73,20 @@ def test_workers_start_whatever_the_current_and_the_temporary_folder_are_like(ca
         subprocess.run([*sweep, f"out{len(str(temporary))}"], cwd=out.parent, env=env, check=True)
 
 
+def test_workers_have_the_users_own_python_settings(monkeypatch):
+    code = """
+import os
+from rsmdask.runtime.clusters import open_cluster
+from rsmdask.runtime.settings import Local
+with open_cluster(Local(workers=1), show_dashboard=False) as remote:
+    theirs = remote.client.submit(lambda: dict(os.environ)).result()
+print(theirs.get("PYTHONPATH"), theirs.get("PYTHONSAFEPATH"))
+"""
+    monkeypatch.setenv("PYTHONPATH", path := str(Path(__file__).parents[2]))
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{path} None\n"
+
+
 def test_ctrl_c_during_the_first_imports_is_quiet(cli, tmp_path):
     (tmp_path / "typer.py").write_text(f"import signal; signal.raise_signal({signal.SIGINT:d})")
     assert not cli("--help", cwd=tmp_path, status=130).stderr
