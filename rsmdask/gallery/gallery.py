@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from rsmdask.checks import whole_number
 from rsmdask.data.files import closing_zips
 from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.gallery import changes, decisions, ids, memory
@@ -138,9 +139,8 @@ class Gallery:
         The enrolled palms stay, and their images are not needed.
         """
         old = self.read(lambda gallery: gallery.intake)
-        given = {
-            k: np.array(v).item() for k, v in {"N": N, "m": m, "L": L}.items() if v is not None
-        }
+        sizes = {name: size for name, size in {"N": N, "m": m, "L": L}.items() if size is not None}
+        given = {name: whole_number(name, sizes[name]) for name in sizes if name in old.options}
         intake = dataclasses.replace(old, options=old.options | given)
         arrays, manifest = fit(intake, dataset, seed)
         with self.store.writing() as writer:

@@ -123,6 +123,12 @@ def test_refitting_equals_creating_from_that_data_set(either, training, palms, t
     assert len(list(either.path.glob("model-*"))) == 1
 
 
+def test_refitting_keeps_no_size_that_the_method_lacks(training, tmp_path):
+    gallery = Gallery.create(tmp_path / "pca", training, "pca")
+    gallery.refit(training, N=4)
+    assert "N" not in gallery.describe()["options"]
+
+
 def test_duplicates_and_unusable_images_are_reported(gallery, palms, caplog):
     images = np.array([palms[3, 4], palms[50, 0], np.zeros((64, 64), np.uint8), palms[5, 0]])
     done = gallery.enroll(images, ["again", "new", "blank", "copy"])
