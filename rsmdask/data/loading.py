@@ -1,6 +1,5 @@
 """The tasks of `ingest`: decode a run of samples, cut their ROIs and write their chunks."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from rsmdask.data.catalog import Picture, Sample
 from rsmdask.data.decoding import conform
 from rsmdask.data.hands import cut_sample, is_far_larger, is_whole_hand, refuse_whole_hand
+from rsmdask.imaging.pixels import digests
 from rsmdask.storage.datasets import Checksums, ImageChunks
 
 
@@ -71,4 +71,4 @@ def _peak(image: np.ndarray) -> int:
 
 
 def _digest(image: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(image).data).digest()[:16]
+    return digests(image[None]).tobytes()

@@ -1,7 +1,6 @@
 """A data set's images as inputs of a graph: checked, hashed, prepared and gathered."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import getitem
@@ -13,7 +12,7 @@ from dask.task_spec import Alias, List, Task, TaskRef
 from rsmdask.errors import InputError
 from rsmdask.evaluation.protocols import Labels
 from rsmdask.evaluation.recipes import Recipe
-from rsmdask.imaging.pixels import checked_images
+from rsmdask.imaging.pixels import checked_images, digests
 from rsmdask.labels import band_names, checked_labels, session_numbers, texts
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph, digest
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _MOST_GATHERED_BYTES = 48 << 20
-_DIGEST_BYTES = 16
 
 
 @dataclass(eq=False)
@@ -193,9 +191,7 @@ def data_hash(bands: Sequence[Band]) -> str:
 
 
 def _digests(images: np.ndarray, start: int) -> np.ndarray:
-    images = np.ascontiguousarray(checked_images(images, np.arange(len(images)) + start))
-    hashes = b"".join(hashlib.sha256(image.data).digest()[:_DIGEST_BYTES] for image in images)
-    return np.frombuffer(hashes, np.uint8).reshape(-1, _DIGEST_BYTES)
+    return digests(checked_images(images, np.arange(len(images)) + start))
 
 
 def _prepare(recipe: Recipe, images: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,6 @@
-"""What counts as a usable stack of images."""
+"""What counts as a usable stack of images, and how equal ones are known."""
+
+import hashlib
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,3 +35,10 @@ def checked_images(images: ArrayLike, numbers: np.ndarray | None = None) -> np.n
             sample = usable.argmin() if numbers is None else numbers[usable.argmin()]
             raise InputError(f"Sample {sample} has NaN or infinite pixels. Fill them, or drop it.")
     return array
+
+
+def digests(samples: np.ndarray, length: int = 16) -> np.ndarray:
+    """(sample, byte): the start of each sample's SHA-256. Stores and their keys depend on it."""
+    samples = np.ascontiguousarray(samples)
+    starts = (hashlib.sha256(sample.data).digest()[:length] for sample in samples)
+    return np.frombuffer(b"".join(starts), np.uint8).reshape(-1, length)

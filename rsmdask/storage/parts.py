@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from rsmdask.imaging.pixels import digests
 from rsmdask.storage import stores
 from rsmdask.storage.disk import FOLDER_MODE, explained, sync_folder, write_new
 from rsmdask.storage.location import Location
@@ -26,8 +27,7 @@ _KIND = "gallery-part"
 
 def row_digests(rows: np.ndarray) -> np.ndarray:
     """The first 8 bytes of each (sample, byte) row's SHA-256, as a number."""
-    hashes = b"".join(hashlib.sha256(row).digest()[:8] for row in np.ascontiguousarray(rows))
-    return np.frombuffer(hashes, "<u8")
+    return digests(rows, 8).view("<u8")[:, 0]
 
 
 @dataclass(frozen=True)

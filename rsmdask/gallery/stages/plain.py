@@ -9,7 +9,6 @@ import numpy as np
 from rsmdask.gallery.stages.contract import Stages, unaligned
 from rsmdask.gallery.stages.listed import nearest_listed
 from rsmdask.methods.contract import Decision, Matcher
-from rsmdask.methods.robust.ballots import majority
 from rsmdask.methods.robust.features import EMBEDDING
 from rsmdask.methods.robust.matcher import Candidates
 from rsmdask.methods.robust.shortlist import Quota, best_of_palms
@@ -17,6 +16,7 @@ from rsmdask.methods.rsm.features import Layout, tiled_columns
 from rsmdask.methods.rsm.method import SubspaceMatcher
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, with_fixed_signs
+from rsmdask.methods.rsm.vote import majority
 
 _LENGTH = 127  # of a whole embedding, so that no part of it overflows a byte
 _POOLED = 1024  # the strongest features of single columns, from which the directions are taken

@@ -5,11 +5,10 @@ samples. So each round finds, by one matrix product for all open probes, the sam
 help most, and solves exactly on those and the ones in use. A probe is done when none would help.
 """
 
-import hashlib
-
 import numpy as np
 
 from rsmdask.compiled import compiled
+from rsmdask.imaging.pixels import digests
 
 MOST_SAMPLES = 128  # in one fit; it stops there, unfinished, to bound the time
 
@@ -42,8 +41,7 @@ def solve(probes: np.ndarray, gallery: np.ndarray, penalty: float) -> tuple[np.n
 
 
 def _first_copies(vectors: np.ndarray) -> np.ndarray:
-    digests = [hashlib.sha256(vector.tobytes()).digest() for vector in vectors]
-    return np.sort(np.unique(digests, return_index=True)[1])
+    return np.sort(np.unique(digests(vectors), axis=0, return_index=True)[1])
 
 
 @compiled

@@ -1,11 +1,11 @@
 """What the holistic methods share: shrunk pixels, and the nearest sample after a linear map."""
 
 import dataclasses
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.checks import whole_number
 from rsmdask.compiled import compiled
 from rsmdask.errors import InputError
@@ -109,7 +109,6 @@ def _finish(
             row[sample] = np.sqrt(squared) if squared > _ROUNDING * lengths else 0
 
 
-def blocks(count: int, samples_each: int = 1) -> Iterator[slice]:
+def blocks(count: int, samples_each: int = 1) -> list[slice]:
     """Fixed slices of ``count`` samples, or palms, that are small enough to take to float64."""
-    step = max(1, _BLOCK // samples_each)
-    return (slice(start, start + step) for start in range(0, count, step))
+    return batches(count, max(1, _BLOCK // samples_each))

@@ -4,11 +4,9 @@ import numpy as np
 
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
-from rsmdask.methods.contract import Decision
 from rsmdask.methods.robust.features import SIDE, Frame, extract
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
 from rsmdask.methods.robust.warps import read
-from rsmdask.methods.rsm.vote import Tally, count_ballots
 from rsmdask.methods.simd import LANES
 
 FINALISTS = 4
@@ -23,19 +21,6 @@ def in_lanes(directions: np.ndarray) -> np.ndarray:
     for group, start in enumerate(range(0, m, LANES)):
         lanes[:, group, :, : m - start] = directions[:, :, start : start + LANES]
     return lanes
-
-
-def majority(ballots: np.ndarray, places: int) -> Decision:
-    """The winning places and the (probe, place) votes of (L, probe, 1) ballots."""
-    tally = Tally.empty(ballots.shape[1], 1, places)
-    _count_all(tally, ballots.astype(np.int32))
-    return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
-
-
-@compiled
-def _count_all(tally: Tally, ballots: np.ndarray) -> None:
-    for index in range(len(ballots)):
-        count_ballots(tally, ballots[index], len(ballots) + 1)
 
 
 @compiled

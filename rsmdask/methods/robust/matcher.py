@@ -12,11 +12,12 @@ from rsmdask.errors import InputError
 from rsmdask.methods.contract import Decision, Matcher
 from rsmdask.methods.robust import embedding, shortlist, warps
 from rsmdask.methods.robust.align import align
-from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes, majority
+from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes
 from rsmdask.methods.robust.features import Frame
 from rsmdask.methods.robust.poses import TIERS, UPRIGHT, Tier, posed
 from rsmdask.methods.robust.shortlist import Quota, best_of_palms
 from rsmdask.methods.robust.templates import pack, template_bytes, unpack
+from rsmdask.methods.rsm.vote import majority
 from rsmdask.records import joined, taken
 
 SHORTLIST = 24  # palms that each tier of poses puts forward

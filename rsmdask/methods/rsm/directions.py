@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.compiled import compiled
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Scatter, with_fixed_signs
 
@@ -24,10 +25,9 @@ def discriminant_directions(
     """
     rows = scatter.within.shape[1]
     least = np.linalg.eigvalsh(scatter.within)[:, 0]
-    batch = max(1, _BATCH_ENTRIES // rows**2)
 
-    def solve(start: int) -> np.ndarray:
-        some = subspaces[start : start + batch]
+    def solve(batch: slice) -> np.ndarray:
+        some = subspaces[batch]
         within, between = np.zeros((2, len(some), rows, rows))
         for columns in some.T:
             within += scatter.within[columns]
@@ -35,7 +35,8 @@ def discriminant_directions(
         _add_ridge_if_singular(within, between, least[some].sum(axis=1))
         return _leading_directions(within, between, m)
 
-    return np.concatenate(list(mapper(solve, range(0, len(subspaces), batch))))
+    work = batches(len(subspaces), max(1, _BATCH_ENTRIES // rows**2))
+    return np.concatenate(list(mapper(solve, work)))
 
 
 def _add_ridge_if_singular(within: np.ndarray, between: np.ndarray, at_least: np.ndarray) -> None:

@@ -6,6 +6,7 @@ apart into one small matrix for each column of Y.
 
 import numpy as np
 
+from rsmdask.batches import batches
 from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis, Scatter
 
@@ -32,10 +33,9 @@ def column_maps(ensemble: Ensemble, scatter: Scatter) -> np.ndarray:
 def embed(basis: Basis, maps: np.ndarray, images: np.ndarray) -> np.ndarray:
     """(sample, d * N1) float32 vectors of unit length; the mean image itself gives zero."""
     embedded = np.empty((len(images), maps.shape[0] * maps.shape[1]), np.float32)
-    batch = max(1, _BATCH_PIXELS // basis.mean.size)
-    for start in range(0, len(images), batch):
-        some = images[start : start + batch]
+    for batch in batches(len(images), max(1, _BATCH_PIXELS // basis.mean.size)):
+        some = images[batch]
         vectors = (basis.project(some) @ maps).swapaxes(0, 1).reshape(len(some), -1)
         lengths = np.sqrt(np.einsum("sf,sf->s", vectors, vectors))[:, None]
-        embedded[start : start + batch] = vectors / np.where(lengths > 0, lengths, 1)
+        embedded[batch] = vectors / np.where(lengths > 0, lengths, 1)
     return embedded

@@ -6,6 +6,7 @@ import numpy as np
 
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
+from rsmdask.methods.contract import Decision
 
 _AHEAD = 32  # counts that are fetched early, since the table is far larger than the cache
 _FLAGS = 64  # that are looked at together
@@ -36,6 +37,19 @@ class Tally(NamedTuple):
         """(probe, stage, palm) counts."""
         np.put_along_axis(self.others, self.leaders[..., None], self.lead[..., None], axis=2)
         return self.others
+
+
+def majority(ballots: np.ndarray, places: int) -> Decision:
+    """The winning places and the (probe, place) votes of (L, probe, 1) ballots."""
+    tally = Tally.empty(ballots.shape[1], 1, places)
+    _count_all(tally, ballots.astype(np.int32))
+    return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
+
+
+@compiled
+def _count_all(tally: Tally, ballots: np.ndarray) -> None:
+    for index in range(len(ballots)):
+        count_ballots(tally, ballots[index], len(ballots) + 1)
 
 
 @compiled
