@@ -119,7 +119,7 @@ def _plain_grey_decoder(header: bytes) -> Callable[[bytes], np.ndarray] | None:
     match codec, options:
         case "jpeg", _:
             return lambda content: np.asarray(Image.frombytes("L", size, content, codec, options))
-        case "raw", ("L", int(stride), int(way)):  # a BMP's rows, which need no decoding
+        case "raw", ("L", int(stride), int(way)) if stride >= size[0]:  # a BMP's rows, as they are
             return lambda content: np.ndarray(size[::-1], "u1", content, offset, (stride, 1))[::way]
     return None
 

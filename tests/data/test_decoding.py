@@ -74,6 +74,13 @@ def test_bmp_rows_are_padded_and_may_run_either_way(cols):
     np.testing.assert_array_equal(decode_image(bytes(content), "a"), GREY[::-1, :cols])
 
 
+def test_a_bmp_of_four_bits_is_not_read_as_eight():
+    content = bytearray(saved(CLEAN, "BMP"))
+    content[28], content[46:50] = 4, (16).to_bytes(4, "little")  # the bits, and the palette's size
+    with pytest.raises(InputError, match="damaged"):
+        decode_image(bytes(content), "a")
+
+
 def test_deep_pixels_keep_every_bit():
     deep = WIDE * 16 + 5
     content = saved(Image.fromarray(deep), "PNG")
