@@ -129,6 +129,15 @@ def test_refitting_keeps_no_size_that_the_method_lacks(training, tmp_path):
     assert "N" not in gallery.describe()["options"]
 
 
+@pytest.mark.parametrize("scale", [1e33, 1e60])
+def test_an_image_that_would_fail_every_search_is_not_enrolled(training, palms, tmp_path, scale):
+    gallery = Gallery.create(tmp_path / "pca", training, "pca")
+    before = gallery.identify(palms[:3, 4])
+    with pytest.raises(InputError, match="out of all scale"):
+        gallery.enroll(palms[-1, :1] * scale, "wild", check_duplicates=False)
+    xr.testing.assert_identical(gallery.identify(palms[:3, 4]), before)
+
+
 def test_duplicates_and_unusable_images_are_reported(gallery, palms, caplog):
     images = np.array([palms[3, 4], palms[50, 0], np.zeros((64, 64), np.uint8), palms[5, 0]])
     done = gallery.enroll(images, ["again", "new", "blank", "copy"])

@@ -40,6 +40,8 @@ class WholeStages(Stages):
     def encode(prepared: np.ndarray) -> np.ndarray:
         dtype = np.dtype("<f4") if prepared.dtype.kind == "f" else prepared.dtype
         header = np.full((len(prepared), 1), dtype.str, f"S{_HEADER}")
+        if dtype.kind == "f" and np.abs(prepared).max(initial=0) > np.finfo("f4").max:
+            raise InputError("Some images' pixel values are out of all scale. Bring them near 1.")
         values = np.ascontiguousarray(prepared, dtype).reshape(len(prepared), -1)
         return np.hstack([header.view(np.uint8), values.view(np.uint8)])
 
@@ -87,6 +89,9 @@ class WholeStages(Stages):
         return cls(kind(**fields), tuple(shape), arrays["scale"])
 
     def embed(self, templates: np.ndarray) -> np.ndarray:
+        """There is no embedding. A template that would fail every later search is refused here."""
+        if len(templates):
+            self.matcher.encode(self.decode(templates, self.shape))
         return np.zeros((len(templates), 1), np.int8)
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ class Projection(Matcher):
             lines = (centred.mT if self.by_column else centred).reshape(-1, length)
             features[block] = (lines @ self.vectors).reshape(len(centred), -1)
         if not np.abs(features).max(initial=0) < _FARTHEST:
-            raise InputError("The probes' pixel values are out of all scale with the gallery's.")
+            raise InputError("Some images' pixel values are out of all scale with the gallery's.")
         return features
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
