@@ -1,15 +1,18 @@
 """The reference says all that there is, and nothing else."""
 
+import dataclasses
 import inspect
 import pkgutil
 import re
+import typing
 
 import pytest
 import typer
 
 import rsmdask
 from rsmdask.cli import app
-from rsmdask.methods.registry import BUILT_IN
+from rsmdask.methods.registry import BUILT_IN, make_methods
+from rsmdask.runtime.settings import Settings
 from tests.docs.pages import ROOT, code, rows
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text()
@@ -108,3 +111,15 @@ def test_every_variable_of_a_data_set_is_listed(inputs, tmp_path):
 def test_every_method_is_listed():
     families = rows_with("Names", (ROOT / "docs" / "methods.md").read_text())
     assert sorted(name for row in families for name in code(row["Names"])) == sorted(BUILT_IN)
+
+
+def test_every_option_of_a_method_is_named():
+    named = {span.split("=")[0] for span in code((ROOT / "docs" / "methods.md").read_text())}
+    methods = make_methods(list(BUILT_IN), {}).values()
+    assert {field.name for method in methods for field in dataclasses.fields(method)} <= named
+
+
+def test_every_key_of_a_cluster_file_is_listed():
+    keys = rows_with("Key", (ROOT / "docs" / "clusters.md").read_text())
+    real = {field.name for kind in typing.get_args(Settings) for field in dataclasses.fields(kind)}
+    assert {key for row in keys for key in code(row["Key"])} == real
