@@ -31,4 +31,11 @@ if hasattr(_libc, "malloc_trim"):
 
 for module in ("distributed.nanny", "rsmdask.runtime.graph"):
     import_module(module)
-import_module("numba").njit(lambda: None)()  # the first compiled call loads the rest of Numba
+
+
+@import_module("rsmdask.compiled").compiled
+def _load_numba() -> None:
+    """The first call of any compiled function loads the rest of Numba."""
+
+
+_load_numba()
