@@ -12,6 +12,8 @@ GRAY = "gray"
 
 def checked_labels(name: str, given: ArrayLike | None, count: int) -> np.ndarray:
     """(sample,) texts or numbers. A missing label would pass for a palm of its own."""
+    if type(given) is np.ndarray and given.shape == (count,) and _are_all_usable(given):
+        return given
     # As objects, because NumPy would turn a NaN among texts into the text "nan".
     labels = np.asarray(given, dtype=object)
     if labels.shape != (count,):
@@ -32,6 +34,13 @@ def checked_labels(name: str, given: ArrayLike | None, count: int) -> np.ndarray
             raise InputError(f"{name} mixes text and numbers. Use one or the other.")
     typed = np.asarray(given)
     return np.array(values) if typed.dtype.kind in "OST" else typed
+
+
+def _are_all_usable(labels: np.ndarray) -> bool:
+    """A quick answer for the usual arrays. False only means that each label needs a look."""
+    if labels.dtype.kind == "U":
+        return bool(np.strings.str_len(np.strings.strip(labels)).all())
+    return labels.dtype.kind in "biu"
 
 
 def session_numbers(sessions: ArrayLike | None, count: int) -> np.ndarray:

@@ -26,10 +26,8 @@ def nearest_listed(
     equal distances, the earlier enrolled wins.
     """
     m, width = directions.shape[2], slots.max()
-    by_slot, features = (
-        simd.scratch((width + 1, TILE)),
-        simd.scratch((tiles.shape[1] * TILE, width)),
-    )
+    room = simd.scratch((width + 1, TILE)), simd.scratch((tiles.shape[1] * TILE, width))
+    tiles, samples, slots, (by_slot, features) = simd.borrowed((tiles, samples, slots, room))
     nearest = np.zeros((len(subspaces), len(samples)), np.int32)
     for index in range(len(subspaces)):
         projection = projection_of(subspaces[index], directions[index], m)
@@ -49,4 +47,5 @@ def nearest_listed(
                 distance = simd.total(sums)
                 if distance < least or (distance == least and sample < earliest):
                     least, earliest, nearest[index, probe] = distance, sample, place
+    simd.keep_alive(room)
     return nearest
