@@ -13,7 +13,6 @@ from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.stopwatch import working_time
 from rsmdask.methods.contract import Decision, Matcher, best_per_palm
 from rsmdask.storage.results import Piece
-from rsmdask.threads import one_blas_thread
 
 PLACES = 5  # leading vote counts kept for each probe
 
@@ -77,7 +76,6 @@ class Scored(NamedTuple):
     figures: dict[str, np.ndarray]
 
 
-@one_blas_thread()  # as an argument of a task, it runs before that task sets the limit
 def score(
     bands: Sequence[Enrolment],
     prepared: Sequence[np.ndarray],

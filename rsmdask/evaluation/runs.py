@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import List, TaskRef
 
 from rsmdask.evaluation import outcomes
 from rsmdask.evaluation.inputs import step
@@ -21,7 +21,7 @@ from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.scatter import Basis, Scatter
 from rsmdask.runtime.execution import Output
-from rsmdask.runtime.graph import digest
+from rsmdask.runtime.graph import digest, nested
 from rsmdask.storage.results import Piece
 
 _MOST_BLOCK_PROBES = 1280
@@ -94,7 +94,7 @@ class Run:
             given = (*(List(*refs) for refs in each_band), truth)
             if is_shared:
                 return graph.add("score-probes", (each_band, truth), outcomes.score, *given)
-            return Task(None, outcomes.score, *given)
+            return nested(outcomes.score, *given)
 
         outputs, count = [], -(-len(missing) // bulk) if self.votes_in_bulk else len(missing)
         for some in even_blocks(range(len(missing)), count):

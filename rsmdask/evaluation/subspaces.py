@@ -8,7 +8,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import TaskRef
 
 from rsmdask.compiled import compiled
 from rsmdask.evaluation.inputs import step
@@ -18,7 +18,7 @@ from rsmdask.methods.contract import Draw
 from rsmdask.methods.rsm import scatter
 from rsmdask.methods.rsm.model import Ensemble, check_rank
 from rsmdask.methods.rsm.scatter import Basis, Moments, Scatter
-from rsmdask.threads import one_blas_thread
+from rsmdask.runtime.graph import nested
 
 _FAN_IN = 4
 
@@ -84,7 +84,7 @@ class SubspaceTasks(TrialTasks):
         if shared:
             ensemble: Any = step(graph, "train-subspaces", _train, *training)
         else:
-            ensemble = Task(None, _train, *training)
+            ensemble = nested(_train, *training)
         images = (self.gallery, self.gallery_palms, self.probes(block))
         groundwork: Any = ()
         if not self.given.method.scores_are_random:
@@ -125,7 +125,6 @@ def _rank(basis: Basis, _: Scatter, N: int) -> int:
     return basis.rank
 
 
-@one_blas_thread()  # as an argument of a task, it runs before that task sets the limit
 def _train(
     recipe: Recipe, sizes: Mapping[str, int], basis: Basis, sums: Scatter, draw: Draw, _: int
 ) -> Ensemble:

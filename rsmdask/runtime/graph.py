@@ -69,6 +69,11 @@ class Graph:
         return TaskRef(key)
 
 
+def nested(function: Callable[..., Any], *args: Any) -> Task:
+    """``function(*args)`` as an argument of a task: run inside it, under the rules of any task."""
+    return Task(None, _call, rsmdask.__version__, function, *args)
+
+
 def _call(version: str, function: Callable[..., Any], *args: Any) -> Any:
     if version != rsmdask.__version__:  # checked here too, since workers may join at any time
         raise ClusterError(
