@@ -16,6 +16,7 @@ from dask.task_spec import TaskRef
 
 from rsmdask.runtime.graph import Arrival, Graph, Tasks
 from rsmdask.runtime.progress import Progress, Stage
+from rsmdask.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ class Threads:
     def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
         wanted = set(keys)
 
+        @one_blas_thread()  # extends the limit below to any BLAS that the task has loaded
         def finished(key: Any, result: Any, *_: Any) -> None:
             if key in wanted:
                 arrive(key, result)
             progress.show()
 
         # A pool of our own, so that no task outlives a failed run.
-        with ThreadPoolExecutor(self.slots()) as pool:
+        # The BLAS limit is held here: threadpoolctl lets only the first thread to set it change it.
+        with one_blas_thread(), ThreadPoolExecutor(self.slots()) as pool:
             dask.threaded.get(
                 tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
             )
