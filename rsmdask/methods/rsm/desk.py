@@ -77,6 +77,6 @@ class Desk(NamedTuple):
             marks.ravel(),
             pairs.ravel(),
             simd.aligned_zeros(_PAIRS_AT_ONCE, lanes),
-            simd.aligned_zeros(TILE, len(FIELDS) * lanes),
-            simd.aligned_zeros(len(FIELDS) * lanes, TILE),
+            simd.aligned_zeros(TILE, FIELDS * lanes),
+            simd.aligned_zeros(FIELDS * lanes, TILE),
         )

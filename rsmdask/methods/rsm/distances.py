@@ -12,8 +12,8 @@ from rsmdask.methods import simd
 from rsmdask.methods.rsm.features import TILE, Layout
 from rsmdask.methods.simd import LANES
 
-# What is kept of a probe: its least squared distance, the least of another palm, and the palm.
-FIELDS = BEST, SECOND, PALM = 0, 1, 2
+# Kept of a probe, in this order: its least squared distance, the least of another palm, the palm.
+FIELDS, SECOND, PALM = 3, 1, 2
 
 _IN_ORDER = np.arange(LANES, dtype=np.int32)
 _ROUNDOFF = 2.0**-24 * 1.1  # float32's, with room for second-order terms
