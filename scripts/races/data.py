@@ -1,6 +1,5 @@
 """Making and reading data sets."""
 
-import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,7 +11,7 @@ import xarray as xr
 from PIL import Image
 
 import rsmdask
-from races.harness import Feature, Race, Timed, command, python
+from races.harness import Feature, Race, Timed, command, emptying, python
 from races.inputs import Input
 
 FLOOR = "floor: Pillow only decodes, a process a core"
@@ -30,10 +29,6 @@ FORMATS = {
     "PNG": ("png", Image.fromarray),
     "16-bit TIFF": ("tif", lambda image: Image.fromarray(image * np.uint16(250))),
 }
-
-
-def emptying(store: Path) -> partial[None]:
-    return partial(shutil.rmtree, store, ignore_errors=True)
 
 
 def ingest_in_python(name: str, source: Path, files: Path, store: Path, **options: bool) -> Race:

@@ -5,7 +5,6 @@ preparing, fitting and the rank-1 search, and for no figure. It is timed on a pa
 or subspaces, and is taken to scale perfectly over the cores.
 """
 
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -22,7 +21,7 @@ from sklearn.metrics import roc_curve
 from threadpoolctl import threadpool_limits
 
 import rsmdask
-from races.harness import Feature, Race, Timed, command, cores
+from races.harness import Feature, Race, Timed, command, cores, emptying
 from races.inputs import Input
 from rsmdask.evaluation.tuning import CANDIDATES
 from rsmdask.labels import place_in_palm
@@ -212,7 +211,7 @@ def commands(given: Input, folder: Path) -> Iterator[Race]:
         "command: a method of each kind, tuned, 3 repeats",
         run,
         {"floor: the call in Python": partial(call, repeats=3)},
-        before=partial(shutil.rmtree, out, ignore_errors=True),
+        before=emptying(out),
         warm_up=lambda: call(repeats=1),
     )
     yield Race(

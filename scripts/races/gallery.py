@@ -19,7 +19,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import rsmdask
-from races.harness import Feature, Race, Timed, command, cores, python, seconds_of
+from races.harness import Feature, Race, Timed, command, cores, emptying, python, seconds_of
 from races.inputs import Input
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import RSM
@@ -155,7 +155,7 @@ def operations(given: Input, folder: Path) -> Iterator[Race]:
             f"{method}, Python: create",
             partial(rsmdask.Gallery.create, folder / "new", work.training, method),
             {"FAISS": peer.create},
-            before=partial(shutil.rmtree, folder / "new", ignore_errors=True),
+            before=emptying(folder / "new"),
         )
         yield from searches(f"{method}, Python", gallery, work, peer)
         yield from changes(f"{method}, Python", gallery, work, peer)
@@ -215,7 +215,7 @@ def commands(given: Input, folder: Path) -> Iterator[Race]:
         yield command_race(
             f"{method}, command: create",
             ("create", folder / "new", data, "--method", method),
-            partial(shutil.rmtree, folder / "new", ignore_errors=True),
+            emptying(folder / "new"),
         )
         yield from searching_commands(method, gallery, work, folder)
         yield command_race(

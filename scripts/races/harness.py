@@ -2,12 +2,14 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,6 +73,11 @@ def python(*arguments: object) -> str:
 def command(*arguments: object) -> str:
     """Run `rsmdask`, and give what it printed."""
     return python("-m", "rsmdask", *arguments)
+
+
+def emptying(folder: Path) -> Callable[[], None]:
+    """A race's ``before``, for a side that must not find its last turn's output."""
+    return partial(shutil.rmtree, folder, ignore_errors=True)
 
 
 def seconds_of(function: Callable[[], object]) -> float:

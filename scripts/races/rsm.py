@@ -1,6 +1,5 @@
 """The paper's RSM against FAISS and scikit-learn."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,7 +12,7 @@ from peers import Nearest, faiss_nearest, peer_columns, peer_features, peer_vote
 from threadpoolctl import threadpool_limits
 
 import rsmdask
-from races.harness import Feature, Race, Timed, command, cores, seconds_of
+from races.harness import Feature, Race, Timed, command, cores, emptying, seconds_of
 from races.inputs import Input
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import RSM
@@ -70,7 +69,7 @@ def sweep(given: Input, folder: Path) -> Iterator[Race]:
             "command: sweep",
             partial(command, "sweep", given.store, out, *grid),
             {"FAISS": partial(estimate_faiss_grid, given, N, m, L)},
-            before=partial(shutil.rmtree, out, ignore_errors=True),
+            before=emptying(out),
         )
 
 

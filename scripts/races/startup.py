@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from races.harness import Feature, Race, command, python
+from races.harness import Feature, Race, command, emptying, python
 from races.inputs import Input
 
 STORE_LIBRARIES = "numpy, zarr"
@@ -33,7 +33,7 @@ def start_up(given: Input, folder: Path) -> Iterator[Race]:
         ("evaluate", STUDY_LIBRARIES),
     ]:
         study = partial(command, name, given.store, out, "-L", 10, "--repeats", 1)
-        clear = partial(shutil.rmtree, out, ignore_errors=True)
+        clear = emptying(out)
         clear()
         yield Race(f"command: tiny {name}", study, importing(libraries), clear, warm_up=study)
 
