@@ -4,7 +4,9 @@ The imaging code loads on first use, which keeps it off the path of ready ROIs.
 """
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
@@ -20,12 +22,19 @@ NO_ROI = "no ROI"
 # A square up to this size is taken for an ROI: a whole hand in it would show too little palm.
 _LARGEST_USUAL_ROI = 160
 
-# The (row, col) images of one capture, by band.
+# The images of one capture, by band: grey (row, col) or RGB (row, col, 3), of 8 or 16 bits.
 Capture = dict[int, np.ndarray]
 
 
+def hand_model_path(given: str | os.PathLike[str] | None = None) -> str | None:
+    """The checked, absolute path of the hand model: the one given, or RSMDASK_HAND_MODEL's."""
+    if not (named := given or os.environ.get("RSMDASK_HAND_MODEL")):
+        return None
+    return str(Path(named).expanduser().absolute())
+
+
 def _has_roi_shape(image: np.ndarray) -> bool:
-    return 0.95 * max(image.shape) <= min(image.shape) <= _LARGEST_USUAL_ROI
+    return 0.95 * max(image.shape[:2]) <= min(image.shape[:2]) <= _LARGEST_USUAL_ROI
 
 
 def is_cut_already(image: np.ndarray) -> bool:
@@ -45,7 +54,7 @@ def is_whole_hand(image: np.ndarray) -> bool:
 
 def is_far_larger(image: np.ndarray, roi_shape: Sequence[int]) -> bool:
     """Among ROIs of this shape, only such an image is worth testing for a whole hand."""
-    return image.size > 1.5 * math.prod(roi_shape)
+    return math.prod(image.shape[:2]) > 1.5 * math.prod(roi_shape)
 
 
 def refuse_whole_hand(name: str) -> NoReturn:
@@ -55,30 +64,31 @@ def refuse_whole_hand(name: str) -> NoReturn:
     )
 
 
-def cut_sample(images: Capture, size: int) -> tuple[Capture, str]:
-    """The ROI in each band and "", or no ROIs and the reason.
+def cut_sample(images: Capture, size: int, hand_model: str | None = None) -> tuple[Capture, str]:
+    """The grey ROI in each band and "", or no ROIs and the reason.
 
     Every band is cut at one place, so that they stay aligned.
     """
     from rsmdask.imaging.roi import cut_roi
+    from rsmdask.imaging.roi.square import to_grey
 
-    band, roi, failure = locate(images)
+    band, roi, failure = locate(images, hand_model)
     if roi is None:
         return {}, failure
-    shape = images[band].shape
+    shape = images[band].shape[:2]
     return {
-        band: cut_roi(conform(image, shape, image.dtype), roi, size)
+        band: cut_roi(conform(to_grey(image), shape, image.dtype), roi, size)
         for band, image in images.items()
     }, ""
 
 
-def locate(images: Capture) -> tuple[int, "Roi | None", str]:
+def locate(images: Capture, hand_model: str | None = None) -> tuple[int, "Roi | None", str]:
     """The first band in which an ROI is found, the ROI and "". Or a band, None and the reason."""
     from rsmdask.imaging.roi import NoRoiError, find_roi
 
     for band, image in images.items():
         try:
-            return band, find_roi(image), ""
+            return band, find_roi(image, hand_model), ""
         except NoRoiError as error:
             failure = f"{NO_ROI}: {error}"
     return band, None, failure

@@ -145,7 +145,7 @@ def test_a_palm_outside_the_image_is_refused(hand):
         find_roi(hand[: round(find_roi(hand).centre[0])])
 
 
-@pytest.mark.parametrize("image", [np.zeros((99, 99, 3), np.uint8), np.zeros((99, 99))])
+@pytest.mark.parametrize("image", [np.zeros((99, 99, 4), np.uint8), np.zeros((99, 99))])
 def test_colour_and_float_arrays_are_named(image):
     with pytest.raises(InputError, match="uint8 or uint16"):
         find_roi(image)

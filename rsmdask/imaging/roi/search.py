@@ -11,7 +11,7 @@ from rsmdask.imaging.roi.floors import Floor, middle_valley, seam_depth, settled
 from rsmdask.imaging.roi.hand import grey_range
 from rsmdask.imaging.roi.pairs import Pair, valley_pairs
 from rsmdask.imaging.roi.resample import block_means, read_grid
-from rsmdask.imaging.roi.square import Roi, require_grey
+from rsmdask.imaging.roi.square import Roi, to_grey
 
 # In spans, about the distance between the outer valleys: the square's side, and how far its
 # centre is from the line through them.
@@ -26,9 +26,9 @@ class NoRoiError(InputError):
     """The image shows no open hand from which an ROI can be cut."""
 
 
-def find_roi(image: np.ndarray) -> Roi:
+def find_roi(image: np.ndarray, hand_model: str | None = None) -> Roi:
     """Find the ROI in a grey (row, col) image of a hand, or raise NoRoiError."""
-    require_grey(image)
+    image = to_grey(image)
     reason = "no open hand with gaps between its fingers was found"
     for roi in _search(image, thorough=True):
         if _is_in_frame(roi, image.shape):
@@ -39,7 +39,7 @@ def find_roi(image: np.ndarray) -> Roi:
 
 def looks_like_whole_hand(image: np.ndarray) -> bool:
     """Whether a grey (row, col) image plainly shows an open hand rather than a ready ROI."""
-    require_grey(image)
+    image = to_grey(image)
     return any(_search(image, thorough=False))
 
 

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from rsmdask.checks import whole_number
 from rsmdask.errors import InputError
@@ -42,14 +43,22 @@ class Roi:
 
 def cut_roi(image: np.ndarray, roi: Roi, size: int = 128) -> np.ndarray:
     """(row, col) -> (size, size) of the same type, with the fingers to the left."""
-    require_grey(image)
+    image = to_grey(image)
     size = whole_number("size", size)
     cut = read_grid(image, roi.middle, roi.top_edge / size, size, size)
     return np.rint(cut).clip(0, np.iinfo(image.dtype).max).astype(image.dtype)
 
 
-def require_grey(image: np.ndarray) -> None:
-    if image.ndim != 2 or image.dtype not in (np.uint8, np.uint16):
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """A grey (row, col) or RGB (row, col, 3) image as grey of the same type, as Pillow makes it."""
+    is_image = image.ndim == 2 or image.shape[2:] == (3,)
+    if not is_image or image.dtype not in (np.uint8, np.uint16):
         raise InputError(
-            f"an image is {image.dtype} of shape {image.shape}; give a grey uint8 or uint16 one"
+            f"an image is {image.dtype} of shape {image.shape}; "
+            "give a grey or RGB one, uint8 or uint16"
         )
+    if image.ndim == 2:
+        return image
+    if image.dtype == np.uint8:
+        return np.asarray(Image.fromarray(image).convert("L"))
+    return np.rint(image @ [0.299, 0.587, 0.114]).astype(np.uint16)
