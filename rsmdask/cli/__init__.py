@@ -1,4 +1,4 @@
-"""The command line: parse, call the library, print. Commands import what they need when run."""
+"""The command line: parse, call the library, print. Packages load their names on first use."""
 
 import sys
 from typing import Annotated

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from rsmdask import runtime
 from rsmdask.report.text import printable
 
 Workers = Annotated[
@@ -40,18 +41,11 @@ def running(
     ``prefer_threads`` is for work that is not worth a cluster, unless the user asks for one.
     """
     if prefer_threads and (workers, scheduler, cluster) == (None, None, None):
-        from rsmdask.runtime.progress import show_progress
-
-        return show_progress()
-    from rsmdask.runtime.forking import start_fork_server
-    from rsmdask.runtime.settings import Local, choose_settings
-
-    settings = choose_settings(workers, scheduler, cluster)
-    if isinstance(settings, Local):
-        start_fork_server(_STUDY_MODULES if dashboard else ())
-    from rsmdask.runtime.on_demand import on_cluster
-
-    return on_cluster(settings, show_dashboard=dashboard, profile=profile)
+        return runtime.show_progress()
+    settings = runtime.choose_settings(workers, scheduler, cluster)
+    if isinstance(settings, runtime.Local):
+        runtime.start_fork_server(_STUDY_MODULES if dashboard else ())
+    return runtime.on_cluster(settings, show_dashboard=dashboard, profile=profile)
 
 
 def print_fields(rows: Iterable[tuple[str, Any]]) -> None:

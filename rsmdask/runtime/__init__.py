@@ -1,5 +1,9 @@
 """Task graphs, clusters and progress: the one place that imports distributed.
 
 A `graph` runs through `execution`, on threads or on a `remote` client. For a command, `clusters`
-starts or joins what the `settings` describe; a `fleet` keeps its `slurm` or `ssh` workers running.
+starts or joins what the `settings` describe; a `launcher` keeps `slurm` or `ssh` workers up.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

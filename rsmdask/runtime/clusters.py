@@ -19,8 +19,8 @@ from distributed.versions import VersionMismatchWarning
 
 from rsmdask.errors import ClusterError, InputError
 from rsmdask.runtime import dashboard
-from rsmdask.runtime.fleet import Fleet
 from rsmdask.runtime.forking import start_fork_server
+from rsmdask.runtime.launcher import Launcher
 from rsmdask.runtime.remote import Remote, default_wait
 from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
 from rsmdask.storage.artifacts import MARKER, write_artifact
@@ -49,18 +49,18 @@ def open_cluster(
     with contextlib.ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
         _quiet_dask()
-        fleet = None
+        launcher = None
         if isinstance(settings, Existing):
             client = stack.enter_context(_join(settings))
         elif isinstance(settings, Local):
             client = _start_local(stack, settings)
         else:
-            client, fleet = _start_launched(stack, settings)
+            client, launcher = _start_launched(stack, settings)
         remote = Remote(
-            client, parse_timedelta(settings.wait) if settings.wait else default_wait(), fleet
+            client, parse_timedelta(settings.wait) if settings.wait else default_wait(), launcher
         )
         if show_dashboard:
-            _announce(client, tunnel=fleet is not None)
+            _announce(client, tunnel=launcher is not None)
         if profile:
             stack.enter_context(_performance_report(profile))
         yield remote
@@ -84,13 +84,13 @@ def _start_local(stack: contextlib.ExitStack, settings: Local) -> Client:
     return _start_scheduler(stack, host="127.0.0.1", protocol="tcp", **workers)
 
 
-def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Fleet]:
+def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Launcher]:
     try:
         security = Security.temporary() if settings.tls else None
         if isinstance(settings, Slurm):
-            from rsmdask.runtime.slurm import SlurmFleet as Kind
+            from rsmdask.runtime.slurm import SlurmLauncher as Kind
         else:
-            from rsmdask.runtime.ssh import SshFleet as Kind  # type: ignore[assignment]
+            from rsmdask.runtime.ssh import SshLauncher as Kind  # type: ignore[assignment]
     except ImportError as error:
         raise InputError(
             "This cluster needs the cluster extra: pip install '.[cluster]'"
@@ -109,9 +109,9 @@ def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple
             f"The scheduler cannot listen on {settings.host}: {error.__cause__}. "
             "Check host and port in the cluster file."
         ) from error
-    fleet = Kind(settings, client.cluster.scheduler_address, security)  # type: ignore[arg-type]
-    stack.callback(fleet.close)
-    return client, fleet
+    launcher = Kind(settings, client.cluster.scheduler_address, security)  # type: ignore[arg-type]
+    stack.callback(launcher.close)
+    return client, launcher
 
 
 def _start_scheduler(stack: contextlib.ExitStack, **options: Any) -> Client:

@@ -17,8 +17,8 @@ from distributed import Client, Future, KilledWorker, as_completed
 import rsmdask
 from rsmdask.errors import ClusterError
 from rsmdask.runtime import dashboard
-from rsmdask.runtime.fleet import Fleet
 from rsmdask.runtime.graph import Arrival, Tasks
+from rsmdask.runtime.launcher import Launcher
 from rsmdask.runtime.progress import Progress
 
 _LONGEST_POLL_SECONDS = 0.05
@@ -45,12 +45,12 @@ def default_wait() -> float:
 class Remote:
     """The backend on a Dask client.
 
-    ``wait`` is how many seconds to go without any worker. ``fleet`` starts them, if rsmdask does.
+    ``wait`` is how many seconds to go without any worker. ``launcher`` starts them, if we do.
     """
 
     client: Client
     wait: float = field(default_factory=default_wait)
-    fleet: Fleet | None = None
+    launcher: Launcher | None = None
 
     def __post_init__(self) -> None:
         _check_versions(self.client)
@@ -58,7 +58,7 @@ class Remote:
 
     def slots(self) -> int:
         present = sum(self.client.nthreads().values())
-        return max(1, present, self.fleet.most_slots if self.fleet else 0)
+        return max(1, present, self.launcher.most_slots if self.launcher else 0)
 
     def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
         futures: list[Future] = []
@@ -131,12 +131,12 @@ class _Watch:
         future.retry()
 
     def _tend(self) -> None:
-        client, fleet = self.remote.client, self.remote.fleet
+        client, launcher = self.remote.client, self.remote.launcher
         if client.status != "running":
             raise _lost_scheduler()
         workers = len(client.nthreads())
-        if fleet:
-            fleet.tend(client, workers, self.left)
+        if launcher:
+            launcher.tend(client, workers, self.left)
         dashboard.publish(client, self.progress)
         if workers:
             if self.deserted_since is not None:
@@ -146,7 +146,7 @@ class _Watch:
             self.deserted_since = time.monotonic()
             logger.info("Waiting for workers.")
         elif time.monotonic() - self.deserted_since > self.remote.wait:
-            cure = fleet.advice() if fleet else "Start some with `dask worker`."
+            cure = launcher.advice() if launcher else "Start some with `dask worker`."
             raise ClusterError(f"No worker came in {self.remote.wait:.0f} s. {cure}")
 
 

@@ -14,13 +14,13 @@ from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
 
 from rsmdask.errors import ClusterError, InputError
-from rsmdask.runtime.fleet import CONNECT_SECONDS, LOOPBACK, Fleet, last_line
+from rsmdask.runtime.launcher import CONNECT_SECONDS, LOOPBACK, Launcher, last_line
 from rsmdask.runtime.settings import Slurm
 
 _ANSWER_SECONDS = 60
 
 
-class SlurmFleet(Fleet):
+class SlurmLauncher(Launcher):
     def __init__(self, settings: Slurm, scheduler: str, security: Security | None) -> None:
         super().__init__(settings)
         if settings.memory == "auto":

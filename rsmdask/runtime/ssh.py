@@ -16,11 +16,11 @@ from typing import IO, Any
 from distributed import Nanny, Security
 
 from rsmdask.errors import ClusterError
-from rsmdask.runtime.fleet import CONNECT_SECONDS, LOOPBACK, Fleet, last_line
+from rsmdask.runtime.launcher import CONNECT_SECONDS, LOOPBACK, Launcher, last_line
 from rsmdask.runtime.settings import Ssh
 
 
-class SshFleet(Fleet):
+class SshLauncher(Launcher):
     def __init__(self, settings: Ssh, scheduler: str, security: Security | None) -> None:
         super().__init__(settings)
         self._settings = settings

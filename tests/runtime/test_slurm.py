@@ -56,8 +56,8 @@ def test_the_shipped_adaptive_file_grows_with_the_work(case, out):
 def test_an_adaptive_cluster_gives_back_jobs_that_have_nothing_to_do(out):
     script = """
 import sys, time
-from rsmdask.runtime import execution, fleet, on_demand, settings
-fleet._SURPLUS_SECONDS = 0
+from rsmdask.runtime import execution, launcher, on_demand, settings
+launcher._SURPLUS_SECONDS = 0
 with on_demand.on_cluster(settings.read_settings(sys.argv[1]), show_dashboard=False):
     execution.parallel_map("wait", time.sleep, [0, 200])
 """

@@ -21,7 +21,7 @@ _FRUITLESS_ROUNDS = 3
 logger = logging.getLogger(__name__)
 
 
-class Fleet(ABC):
+class Launcher(ABC):
     """As many launches as the settings allow. A launch is a SLURM job or an SSH session.
 
     A launch's workers are called by its name, with a suffix after a hyphen if there are several.
