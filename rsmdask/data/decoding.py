@@ -1,49 +1,98 @@
-"""Turn an image file's bytes into grey pixels, and bring images to one size and depth."""
+"""Turn an image file's bytes into pixels, and bring images to one size and depth."""
 
+import contextlib
 import functools
 import io
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from rsmdask.errors import InputError
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff"),
-    *(".pgm", ".ppm", ".pnm", ".gif", ".webp"),
+    *(".pgm", ".ppm", ".pnm", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),
 )
-MOST_PIXELS = 64_000_000
+MOST_PIXELS = 256_000_000  # phones reach 200 megapixels
 FAINTEST_DEEP_PEAK = 1 << 12  # below it, a 16-bit file holds a sensor's 12 bits or fewer
+PHOTO_SIDE = 1400  # enough pixels across a photo to find a hand and cut a usual ROI
 
 # Pillow has other formats, and some of them run outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "GIF", "WEBP")
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "PPM", "GIF", "WEBP", "AVIF")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _EIGHT_TO_SIXTEEN_BITS = 257
-_GREY_JPEG_FRAME = bytes.fromhex("ffc0 000b 08")
-_GREY_JPEG_SCAN = bytes.fromhex("ffda 0008 01 0100 003f00")
-_MOST_HEADER_BYTES = 2048
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # a TIFF tag and its value
+_SUBFILE_TYPE, _REDUCED_OR_MASK = 254, 0b101  # another, and its bits
 
 
-def decode_image(content: bytes, name: str) -> np.ndarray:
-    """The upright grey (row, col) image: uint8, or uint16 or float32 where the file is deeper."""
+class UnreadableImageError(InputError):
+    """One image cannot be decoded. ``fault`` says why and what to do, without the image's name."""
+
+    def __init__(self, name: str, fault: str) -> None:
+        super().__init__(name, fault)
+        self.name, self.fault = name, fault
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.fault}"
+
+
+def decode_image(
+    content: bytes | Image.Image, name: str, photo_side: int | None = None
+) -> np.ndarray:
+    """The upright pixels of an image file.
+
+    Parameters
+    ----------
+    content, name
+        The file's bytes or a Pillow image, which is left as it is; and what an error calls it.
+    photo_side
+        Decode a photo to find a hand in: keep its colour, and shrink it by a whole factor that
+        leaves each side at least this long. `PHOTO_SIDE` is the usual choice.
+
+    Returns
+    -------
+    Grey (row, col) uint8, or uint16 or float32 where the file is deeper. A colour photo is
+    (row, col, 3) uint8.
+    """
     try:
-        plain = _plain_grey_decoder(_header(content))
-        return plain(content) if plain else _decode_any(content, name)
+        with _PILLOW_LIMIT.raised():
+            if isinstance(content, Image.Image):
+                return _pixels(content.copy(), name, photo_side)
+            image = Image.open(io.BytesIO(content), formats=_formats(content, name))
+            if isinstance(image, TiffImagePlugin.TiffImageFile):
+                _seek_main_page(image, name)
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            if photo_side:
+                image.draft(None, (photo_side, photo_side))
+            return _pixels(image, name, photo_side)
     except InputError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise InputError(
-            f"{name} has over {MOST_PIXELS // 10**6} megapixels, the limit. Shrink or remove it."
-        ) from error
+        fault = f"has over {MOST_PIXELS // 10**6} megapixels, the limit. Shrink or remove it."
+        raise UnreadableImageError(name, fault) from error
     except UnidentifiedImageError as error:
         fault = "is damaged, or is not an image" if content else "is empty"
-        raise InputError(f"{name} {fault}. Replace or remove it.") from error
+        raise UnreadableImageError(name, f"{fault}. Replace or remove it.") from error
     except Exception as error:  # Pillow's readers raise many unrelated types
-        raise InputError(
-            f"{name} is truncated or damaged ({error}). Replace or remove it."
-        ) from error
+        fault = f"is truncated or damaged ({error}). Replace or remove it."
+        raise UnreadableImageError(name, fault) from error
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """A (row, col) image as it is, or a (row, col, 3) one weighted as Pillow weighs colours.
+
+    >>> to_grey(np.array([[[255, 0, 0], [9, 9, 9]]], np.uint8)).tolist()
+    [[76, 9]]
+    """
+    if image.ndim == 2:
+        return image
+    if image.dtype == np.uint8:
+        return np.asarray(Image.fromarray(image).convert("L"))
+    return conform(image @ [0.299, 0.587, 0.114], image.shape[:2], image.dtype)
 
 
 def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -65,69 +114,94 @@ def conform(image: np.ndarray, shape: tuple[int, ...], dtype: DTypeLike) -> np.n
     return pixels.astype(dtype)
 
 
-def _decode_any(content: bytes, name: str) -> np.ndarray:
-    """Decode through Pillow's usual path, which copes with palettes, colour and EXIF turns."""
-    image = _open(content)
-    if image.format == "TIFF" and (pages := image.n_frames) > 1:  # type: ignore[attr-defined]
-        raise InputError(f"{name} has {pages} pages. Save each image as a file of its own.")
-    is_deep = image.format != "BMP" and ";16" in str(image.tile)
+class _PillowLimit:
+    """Pillow's own limit on pixels, which is below a phone's and holds for the whole process.
+
+    It is raised to ours only while some thread is decoding, so the caller's program keeps its own.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._decoders = threading.Lock(), 0
+        self._before = Image.MAX_IMAGE_PIXELS
+
+    @contextlib.contextmanager
+    def raised(self) -> Iterator[None]:
+        with self._lock:
+            if not self._decoders:
+                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+            self._decoders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._decoders -= 1
+                if not self._decoders:
+                    Image.MAX_IMAGE_PIXELS = self._before
+
+
+_PILLOW_LIMIT = _PillowLimit()
+
+
+def _formats(content: bytes, name: str) -> tuple[str, ...]:
+    """The formats that Pillow may try. HEIC needs a plug-in, which is loaded only for it."""
+    if content[4:8] != b"ftyp" or not any(brand in content[8:64] for brand in _HEIC_BRANDS):
+        return _FORMATS
+    try:
+        _register_heic()
+    except ImportError as error:
+        fault = "is a HEIC photo, which needs the heic extra: pip install '.[heic]'"
+        raise UnreadableImageError(name, fault) from error
+    return ("HEIF",)
+
+
+@functools.cache
+def _register_heic() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+def _seek_main_page(image: TiffImagePlugin.TiffImageFile, name: str) -> None:
+    """Go to a TIFF's one full image, past any thumbnails and masks."""
+    if not image.is_animated:
+        return
+    areas = [
+        0 if page.getexif().get(_SUBFILE_TYPE, 0) & _REDUCED_OR_MASK else page.width * page.height
+        for page in ImageSequence.Iterator(image)
+    ]
+    # Not every program marks its thumbnails as such.
+    if (pages := sum(2 * area > max(areas) for area in areas)) > 1:
+        fault = f"has {pages} pages. Save each image as a file of its own."
+        raise UnreadableImageError(name, fault)
+    image.seek(areas.index(max(areas)))
+
+
+def _pixels(image: Image.Image, name: str, photo_side: int | None) -> np.ndarray:
+    is_deep = image.format in ("PNG", "TIFF") and ";16" in str(getattr(image, "tile", ""))
     is_negative = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == _WHITE_IS_ZERO
     ImageOps.exif_transpose(image, in_place=True)
     image.info.pop("transparency", None)
-    is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
-    pixels = np.asarray(image if is_grey else image.convert("L"))
+    if image.mode not in ("L", "F") and not image.mode.startswith("I"):
+        mode = "RGB" if photo_side and image.mode not in ("1", "LA") else "L"
+        image = image if image.mode == mode else image.convert(mode)
+    if photo_side and image.mode in ("L", "RGB") and min(image.size) >= 2 * photo_side:
+        image = image.reduce(min(image.size) // photo_side)
+    pixels = np.asarray(image)
     if is_deep and pixels.dtype == np.uint8 and pixels.max() < FAINTEST_DEEP_PEAK >> 8:
-        raise InputError(
-            f"{name} is in 16-bit colour, and the upper 8 bits, which are all that is read, are "
-            "nearly black. Save it as 16-bit grey."
+        raise UnreadableImageError(
+            name,
+            "is in 16-bit colour, and the upper 8 bits, which are all that is read, are nearly "
+            "black. Save it as 16-bit grey.",
         )
     if is_negative and pixels.dtype.itemsize == 2:  # Pillow turns only 8 bits the right way up
         pixels = ~pixels
     return pixels if pixels.dtype == np.uint8 else _least_depth(pixels, name)
 
 
-def _open(content: bytes) -> ImageFile.ImageFile:
-    image = Image.open(io.BytesIO(content), formats=_FORMATS)
-    if image.width * image.height > MOST_PIXELS:
-        raise Image.DecompressionBombError
-    return image
-
-
-def _header(content: bytes) -> bytes:
-    """The start of a BMP or grey JPEG file, as far as Pillow needs it to plan the decoding."""
-    if content.startswith(b"BM"):
-        return content[: min(int.from_bytes(content[10:14], "little"), _MOST_HEADER_BYTES)]
-    # The Huffman tables after the frame differ from file to file, and only the decoder needs them.
-    frame = content.find(_GREY_JPEG_FRAME, 0, _MOST_HEADER_BYTES)
-    is_grey_jpeg = content.startswith(b"\xff\xd8") and frame > 0
-    return content[: frame + 13] + _GREY_JPEG_SCAN if is_grey_jpeg else b""
-
-
-@functools.lru_cache(maxsize=16)
-def _plain_grey_decoder(header: bytes) -> Callable[[bytes], np.ndarray] | None:
-    """A shortcut that decodes files with this header, or None unless they are plain grey.
-
-    Parsing a header takes as long as decoding an ROI, and one sensor's files all share theirs.
-    """
-    try:
-        image = _open(header)
-    except OSError:  # not a whole header, so the file takes the long way
-        return None
-    if image.mode != "L" or image.getexif():
-        return None
-    size, (codec, _, offset, options) = image.size, image.tile[0]
-    match codec, options:
-        case "jpeg", _:
-            return lambda content: np.asarray(Image.frombytes("L", size, content, codec, options))
-        case "raw", ("L", int(stride), int(way)) if stride >= size[0]:  # a BMP's rows, as they are
-            return lambda content: np.ndarray(size[::-1], "u1", content, offset, (stride, 1))[::way]
-    return None
-
-
 def _least_depth(pixels: np.ndarray, name: str) -> np.ndarray:
     """Pixels of over 8 bits in the smallest type that loses nothing."""
     if not np.isfinite(pixels).all():
-        raise InputError(f"{name} has NaN or infinite pixels. Replace or remove it.")
+        raise UnreadableImageError(name, "has NaN or infinite pixels. Replace or remove it.")
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:
         return pixels.astype(np.float32)
     pixels = pixels.astype(np.uint16, copy=False)
