@@ -4,13 +4,14 @@ import math
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.dataset import checked_arrays
 from rsmdask.data.decoding import MOST_PIXELS
+from rsmdask.data.pictures import ArrayImage
 from rsmdask.errors import InputError
 
 ARRAY_SUFFIXES = (".npz", ".mat")
@@ -24,14 +25,6 @@ _NAMES = {
     "bands": ("bands", "band"),
 }
 _MATLAB_BYTES = {"int8": 1, "uint8": 1, "logical": 1, "int16": 2, "uint16": 2, "single": 4}
-
-
-class ArrayImage(NamedTuple):
-    name: str
-    pixels: np.ndarray
-
-    def load(self) -> np.ndarray:
-        return self.pixels
 
 
 def read_arrays(path: Path) -> Catalog:

@@ -21,12 +21,13 @@ _SORTABLE_SESSION = re.compile(r"[A-Za-z]|\d{4}-\d\d-\d\d")
 
 
 class Picture(Protocol):
-    """An image that a task can load: a file, or a slice of an array."""
+    """An image that a task can load: a file, its bytes, or a slice of an array."""
 
     @property
     def name(self) -> str: ...
 
-    def load(self) -> np.ndarray: ...
+    def load(self, photo_side: int | None = None) -> np.ndarray:
+        """Its pixels, as `decode_image` gives them."""
 
 
 # One capture's picture in each band, or None where there is none.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rsmdask.data.splits import checked_split
 from rsmdask.errors import InputError
 from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import band_names, checked_labels, session_numbers
@@ -49,6 +50,7 @@ def from_arrays(
     *,
     bands: Sequence[str] | None = None,
     persons: ArrayLike | None = None,
+    split: ArrayLike | None = None,
 ) -> "xr.Dataset":
     """A data set from arrays in capture order. Order, dtype and label types stay as given.
 
@@ -59,6 +61,10 @@ def from_arrays(
         and its pixels are checked as they are read.
     palms, sessions, persons
         (sample,). Capture sessions are whole numbers, and 1 by default.
+    bands
+        The name of each band.
+    split
+        (sample,) "train" for a sample to enrol and "test" for a probe, to fix the split.
 
     Examples
     --------
@@ -68,7 +74,7 @@ def from_arrays(
     import xarray as xr
 
     images = images.data if isinstance(images, xr.DataArray) else images
-    return dataset_of(*checked_arrays(images, palms, sessions, bands, persons), attrs={})
+    return dataset_of(*checked_arrays(images, palms, sessions, bands, persons, split), attrs={})
 
 
 def dataset_of(images: Any, labels: Labels, attrs: dict[str, Any]) -> "xr.Dataset":
@@ -84,6 +90,7 @@ def checked_arrays(
     sessions: ArrayLike | None = None,
     bands: ArrayLike | None = None,
     persons: ArrayLike | None = None,
+    split: ArrayLike | None = None,
 ) -> tuple[Any, Labels]:
     """The arguments of `from_arrays` as (sample, band, row, col) images and their labels."""
     is_lazy = hasattr(images, "map_blocks")
@@ -110,7 +117,15 @@ def checked_arrays(
     }
     if persons is not None:
         labels["person"] = checked_labels("persons", persons, len(images))
+    if split is not None:
+        labels["split"] = checked_splits(split, len(images))
     return images, labels
+
+
+def checked_splits(given: ArrayLike, count: int) -> np.ndarray:
+    """(sample,) "train" or "test", from any usual word for either."""
+    words, which = np.unique(checked_labels("split", given, count), return_inverse=True)
+    return np.array([checked_split(str(word)) for word in words])[which]
 
 
 def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.data.decoding import IMAGE_SUFFIXES, decode_image
+from rsmdask.data.decoding import IMAGE_SUFFIXES, UnreadableImageError, decode_image
 from rsmdask.errors import InputError
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.storage.stores import ROOT
@@ -38,9 +38,8 @@ class ImageFile(NamedTuple):
     path: str
     member: str | None = None
 
-    def load(self) -> np.ndarray:
-        """The grey (row, col) image."""
-        return decode_image(self.read(), self.name)
+    def load(self, photo_side: int | None = None) -> np.ndarray:
+        return decode_image(self.read(), self.name, photo_side)
 
     def read(self) -> bytes:
         try:
@@ -61,7 +60,8 @@ class ImageFile(NamedTuple):
             ) from error
         except (OSError, KeyError, *ZIP_ERRORS) as error:
             cause = getattr(error, "strerror", None) or error
-            raise InputError(f"Cannot read {self.name}: {cause}. Replace or remove it.") from error
+            fault = f"cannot be read ({cause}). Replace or remove it."
+            raise UnreadableImageError(self.name, fault) from error
 
 
 def existing_path(source: PathLike) -> Path:
@@ -181,10 +181,8 @@ def _parsed_archive(path: str, *version: int) -> zipfile.ZipFile:
 
 def _check_size(name: str, size: int) -> None:
     if size > MOST_FILE_BYTES:
-        raise InputError(
-            f"{name} is over {MOST_FILE_BYTES >> 20} MiB, the limit for an image file. "
-            "Shrink or remove it."
-        )
+        fault = f"is over {MOST_FILE_BYTES >> 20} MiB, the limit for an image file."
+        raise UnreadableImageError(name, f"{fault} Shrink or remove it.")
 
 
 def _printable(name: str) -> str:

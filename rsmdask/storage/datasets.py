@@ -26,11 +26,13 @@ LABEL_DIMS = {
     "palm": ("sample",),
     "session": ("sample",),
     "person": ("sample",),
+    "split": ("sample",),
     "file": ("sample", "band"),
     "failure": ("sample", "band"),
+    "quality": ("sample", "band"),
 }
 
-Labels = dict[str, np.ndarray]  # by the names of LABEL_DIMS; the last three are optional
+Labels = dict[str, np.ndarray]  # by the names of LABEL_DIMS; all but the first three are optional
 Checksums = dict[str, int]  # by file
 
 _KIND = "dataset"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import xarray as xr
     import zarr
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ROOT = "zarr.json"
 PLAIN_GROUP = b'{"zarr_format": 3, "node_type": "group"}'
 

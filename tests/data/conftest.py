@@ -8,6 +8,7 @@ from PIL import Image
 import rsmdask
 from rsmdask.data.dataset import describe
 from rsmdask.storage.datasets import read_dataset
+from tests.imaging.drawn_hands import draw_hand
 
 
 class Source:
@@ -58,3 +59,11 @@ class Source:
 @pytest.fixture
 def source(tmp_path):
     return Source(tmp_path)
+
+
+@pytest.fixture
+def hands(source):
+    """A source of three drawn hands, of two palms."""
+    for seed, name in enumerate(["1/1_01.png", "1/1_02.png", "2/1_01.png"]):
+        source.add(f"Red/{name}", pixels=draw_hand(seed)[0])
+    return source

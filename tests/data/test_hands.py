@@ -1,44 +1,23 @@
 import numpy as np
-import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
 import rsmdask
 from rsmdask.imaging.roi import cut_roi, find_roi
-
-
-def hand(seed):
-    """An open hand with its fingers up, on a dark ground."""
-    mask = Image.new("L", (300, 360))
-    draw = ImageDraw.Draw(mask)
-    draw.rounded_rectangle((85, 150, 215, 300), 25, fill=1)
-    draw.rectangle((105, 280, 195, 360), fill=1)
-    fingers = [(99, 175, 62, 75), (133, 165, 120, 35), (167, 165, 180, 25), (201, 175, 238, 50)]
-    for line in [*fingers, (200, 275, 275, 200)]:
-        draw.line(line, fill=1, width=27)
-        draw.circle(line[2:], 13, fill=1)
-    grain = np.random.default_rng(seed).integers(20, size=(360, 300), dtype=np.uint8)
-    return np.asarray(mask) * np.uint8(150) + grain
-
-
-@pytest.fixture
-def hands(source):
-    for seed, name in enumerate(["1/1_01.png", "1/1_02.png", "2/1_01.png"]):
-        source.add(f"Red/{name}", pixels=hand(seed))
-    return source
+from tests.imaging.drawn_hands import draw_hand
 
 
 def test_whole_hands_are_noticed(hands):
     hands.refuses("Add --roi")
-    assert hands.ingest(keep_whole=True).image.shape == (3, 1, 360, 300)
+    assert hands.ingest(keep_whole=True).image.shape == (3, 1, 300, 400)
 
 
 def test_a_whole_hand_among_rois_is_noticed(source):
     source.add(*(f"{palm}/{shot}.png" for palm in "ab" for shot in range(5)))
-    source.add("b/9.png", pixels=hand(0)).refuses("b/9.png shows a whole hand")
+    source.add("b/9.png", pixels=draw_hand(0)[0]).refuses("b/9.png shows a whole hand")
 
 
 def test_bands_share_an_roi_and_failures_are_recorded(hands, tmp_path):
-    hands.add("NIR/1/1_01.png", "Red/2/1_02.png", shape=(360, 300))  # noise: no hand to be found
+    hands.add("NIR/1/1_01.png", "Red/2/1_02.png", shape=(300, 400))  # noise: no hand to be found
     dataset = hands.ingest(roi=True, roi_size=64, preview=tmp_path / "sheet.png")
     roi = find_roi(hands.images["Red/1/1_01.png"])
     expected = [cut_roi(hands.images[f"{band}/1/1_01.png"], roi, 64) for band in ("Red", "NIR")]

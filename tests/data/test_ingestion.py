@@ -106,7 +106,7 @@ def test_a_damaged_zip_member_is_named(source):
     content = bytearray(archive.read_bytes())
     content[content.index(b"2/3.png") + 100] ^= 1
     archive.write_bytes(content)
-    source.refuses("Cannot read 2/3.png", archive)
+    source.refuses("2/3.png cannot be read", archive)
 
 
 @pytest.mark.parametrize("limit", ["MOST_FILES", "MOST_FILE_BYTES", "MOST_ZIP_BYTES"])

@@ -55,7 +55,7 @@ def test_chunks_that_change_places_are_noticed(stored, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"rsmdask_format": 2}, "newer rsmdask"), ({"source": "x"}, "damaged")]
+    ("change", "cause"), [({"rsmdask_format": 3}, "newer rsmdask"), ({"source": "x"}, "damaged")]
 )
 def test_a_changed_root_is_refused(stored, change, cause, tmp_path):
     copy = shutil.copytree(stored, tmp_path / "copy")
