@@ -1,4 +1,4 @@
-"""Result stores: finished pieces under content keys, and the result that they add up to.
+"""Result stores: checkpoints under content keys, and the result that they add up to.
 
 A Zarr group is many files, so each publication is first written whole to a journal. A reader
 that finds the group half-replaced, by a killed run or a concurrent one, reads the journal.
@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 KINDS = ("sweep", "evaluation")
-Piece = Mapping[str, np.ndarray]
+Checkpoint = Mapping[str, np.ndarray]
+Piece = Checkpoint
 
-_PIECES = "pieces"
+_CHECKPOINTS = "pieces"
 _JOURNAL = ".journal"
 _ATTEMPTS = 8
 
@@ -67,24 +68,26 @@ class ResultStore:
         check_permission(location)
         return cls(location, kind)
 
-    def piece_names(self) -> list[str]:
-        names = (self.location / _PIECES).files()
+    def checkpoint_names(self) -> list[str]:
+        names = (self.location / _CHECKPOINTS).files()
         return [name.removesuffix(".npz") for name in names if name.endswith(".npz")]
 
-    def read_piece(self, name: str) -> Piece | None:
+    def read_checkpoint(self, name: str) -> Checkpoint | None:
         """None if it is missing or damaged, since it can be computed again."""
-        content = self._piece(name).read() or b""
+        content = self._checkpoint(name).read() or b""
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-                piece = dict(arrays)
-            return piece if piece.pop("name") == name else None
+                checkpoint = dict(arrays)
+            return checkpoint if checkpoint.pop("name") == name else None
         except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, RuntimeError):
             return None
 
-    def write_piece(self, name: str, piece: Piece) -> None:
+    def write_checkpoint(self, name: str, checkpoint: Checkpoint) -> None:
         content = io.BytesIO()
-        np.savez_compressed(content, allow_pickle=False, name=name, **piece)
-        self._piece(name).write(content.getvalue())
+        np.savez_compressed(content, allow_pickle=False, name=name, **checkpoint)
+        self._checkpoint(name).write(content.getvalue())
+
+    piece_names, read_piece, write_piece = checkpoint_names, read_checkpoint, write_checkpoint
 
     def publish(self, result: "xr.Dataset") -> None:
         """Show ``result``, unless another run of the same job has shown more of it."""
@@ -100,7 +103,7 @@ class ResultStore:
         journal.write(_zipped(files))
         if not same_job:  # or plain xarray could read old figures under new labels
             (self.location / stores.ROOT).write(stores.empty_root(self.kind))
-            (self.location / _PIECES / stores.ROOT).write(stores.PLAIN_GROUP)
+            (self.location / _CHECKPOINTS / stores.ROOT).write(stores.PLAIN_GROUP)
         for name in old.checksums.keys() - files.keys() if old else ():
             (self.location / name).remove()
         # The last run to write is also the last to check, so concurrent runs leave a whole group.
@@ -127,8 +130,8 @@ class ResultStore:
             return False
         return bool(root.checksums)
 
-    def _piece(self, name: str) -> Location:
-        return self.location / _PIECES / f"{name}.npz"
+    def _checkpoint(self, name: str) -> Location:
+        return self.location / _CHECKPOINTS / f"{name}.npz"
 
 
 def _read_group(location: Location) -> "xr.Dataset":
