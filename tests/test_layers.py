@@ -58,8 +58,8 @@ def names_used(module, source):
 
 def home_of(name, modules):
     """The module of ours that defines this name, if one does."""
-    if (public := name.removeprefix("rsmdask.")) != name and public in rsmdask._HOMES:
-        name = f"rsmdask.{rsmdask._HOMES[public]}"
+    if (public := name.removeprefix("rsmdask.")) != name and public in rsmdask.__all__:
+        name = getattr(rsmdask, public).__module__
     parent = name.rpartition(".")[0]
     guesses = (name, f"{name}.__init__", parent, f"{parent}.__init__")
     return next((guess for guess in guesses if guess in modules), None)

@@ -11,7 +11,7 @@ import rsmdask
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
 from rsmdask.cli.grid import parse_grid, parse_list, parse_options
 from rsmdask.errors import InputError
-from rsmdask.methods.registry import BUILT_IN
+from rsmdask.methods.built_in import BUILT_IN
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -48,7 +48,8 @@ class Ledger:
     @contextlib.contextmanager
     def recording(self, job: Job, result: Callable[[], "xr.Dataset"]) -> Iterator[None]:
         """Keep the store showing ``result()``, up to the end or to whatever stops the run."""
-        self._result, job.heartbeat = result, self._keep_up
+        self._result = result
+        job.listeners.append(lambda event: self._keep_up())
         try:
             yield
         except BaseException:

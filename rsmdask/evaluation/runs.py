@@ -12,13 +12,11 @@ from rsmdask.evaluation import outcomes
 from rsmdask.evaluation.inputs import step
 from rsmdask.evaluation.ledger import Ledger
 from rsmdask.evaluation.outcomes import Enrolment, Fitted
-from rsmdask.evaluation.own_code import is_ours
 from rsmdask.evaluation.recipes import Recipe
 from rsmdask.evaluation.stopwatch import seconds_per_image
 from rsmdask.evaluation.subspaces import SubspaceTasks
 from rsmdask.evaluation.trials import Trial, even_blocks
 from rsmdask.methods.contract import Draw
-from rsmdask.methods.rsm.method import SubspaceMethod
 from rsmdask.methods.rsm.scatter import Basis, Scatter
 from rsmdask.runtime.execution import Output
 from rsmdask.runtime.graph import digest, nested
@@ -71,8 +69,7 @@ class Run:
     @property
     def votes_in_bulk(self) -> bool:
         """Plain RSM's votes do not follow the batch, and each batch projects the gallery again."""
-        kind = type(self.recipe.method)
-        return is_ours(kind) and getattr(kind, "matcher", None) is SubspaceMethod.matcher
+        return self.recipe.method.decides_in_bulk
 
     def outputs(
         self, tasks_of: Callable[[Trial, str], SubspaceTasks], ledger: Ledger, bulk: int
@@ -114,7 +111,7 @@ class Run:
 
 
 def _enrolment(draw: Draw, band: SubspaceTasks, sizes: dict[str, int]) -> TaskRef:
-    if type(band.given.method).fit is SubspaceMethod.fit:  # the repeats share most of that
+    if band.given.sizes and band.given.method.fits_in_two_steps:  # the repeats share most of that
         fit, lessons = _fit_subspaces, (band.basis, band.scatter)
     else:
         fit, lessons = _fit, (band.training, band.trial.training_palms)  # type: ignore[assignment]
@@ -138,4 +135,4 @@ def _fit_subspaces(
     recipe: Recipe, sizes: Mapping[str, int], basis: Basis, scatter: Scatter, draw: Draw
 ) -> Fitted:
     method = recipe.sized(sizes)
-    return Fitted(recipe, method.matcher(method.train(basis, scatter, draw), scatter))
+    return Fitted(recipe, method.fit_analysed((basis, scatter), draw))

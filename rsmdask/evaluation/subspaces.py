@@ -128,7 +128,7 @@ def _rank(basis: Basis, _: Scatter, N: int) -> int:
 def _train(
     recipe: Recipe, sizes: Mapping[str, int], basis: Basis, sums: Scatter, draw: Draw, _: int
 ) -> Ensemble:
-    return recipe.sized(sizes).train(basis, sums, draw)
+    return recipe.sized(sizes).fit_search((basis, sums), draw)
 
 
 def _groundwork(
@@ -141,7 +141,7 @@ def _groundwork(
 ) -> tuple[Any, ...]:
     """It is the same for every ensemble, so the smallest will do."""
     method = recipe.sized({"N": 1, "m": 1, "L": 1})
-    matcher = method.matcher(method.train(basis, sums, Draw()), sums)
+    matcher = method.fit_analysed((basis, sums), Draw())
     return matcher.groundwork(matcher.encode(probes), matcher.encode(gallery), palms)
 
 
@@ -157,5 +157,5 @@ def _search(
     m_values: Sequence[int],
     truth: np.ndarray,
 ) -> np.ndarray:
-    each_L = recipe.sized(sizes).winners(ensemble, gallery, palms, probes, m_values, *groundwork)
+    each_L = ensemble.winners(probes, gallery, palms, m_values, *groundwork)
     return summary(each_L, truth.astype(np.int32))

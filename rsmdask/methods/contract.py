@@ -1,6 +1,11 @@
-"""What every method offers: prepare, fit, encode, score and, for an ensemble, decide."""
+"""What every method offers, and what it may declare so that its work is shared or cut short.
+
+A method must prepare, fit, encode and score. Everything else here has a default that is right for
+any method, and no declaration changes an answer.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,11 +27,33 @@ class Decision(NamedTuple):
     votes: np.ndarray
 
 
+class SearchCost(NamedTuple):
+    """Rough needs of a `NestedSearch`, by which its probes are cut into tasks."""
+
+    seconds_per_probe: float
+    bytes_per_probe: int
+    fixed_bytes: int = 0
+
+
 class Matcher(ABC):
-    """A fitted method. Palms are numbered from 0, and every number is used."""
+    """A fitted method: it turns prepared images into templates, and scores pairs of them.
+
+    Only `score` is required. Palms are numbered from 0, and every number is used.
+
+    Examples
+    --------
+    >>> class Cosine(Matcher):
+    ...     def score(self, probes, gallery):
+    ...         return probes @ gallery.T
+    >>> Cosine().score_palms(np.eye(3)[:1], np.eye(3), palms=np.array([0, 0, 1]))
+    array([[1., 0.]])
+    """
 
     is_one_to_one: ClassVar[bool] = True
     """Whether `score_palms` scores each palm with no regard to the other palms."""
+
+    is_symmetric: ClassVar[bool] = False
+    """Whether `score` is the same whichever of two templates is the probe."""
 
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         """One template for each prepared image, (sample, ...)."""
@@ -40,6 +67,11 @@ class Matcher(ABC):
         """(probe, palm) similarities: by default, that of each palm's best sample."""
         return best_per_palm(self.score(probes, gallery), palms)
 
+    @property
+    def scores_whole_palms(self) -> bool:
+        """Whether it has its own `score_palms`, so that a palm's score is not a sample's."""
+        return type(self).score_palms is not Matcher.score_palms
+
     def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision | None:
         """An ensemble's vote. Without one, the best score wins."""
         return None
@@ -51,11 +83,43 @@ class Matcher(ABC):
         return ()
 
 
+class NestedSearch(ABC):
+    """A fitted method that names the winners at many settings in one pass, and gives no scores."""
+
+    @abstractmethod
+    def winners(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        values: Sequence[int],
+        *groundwork: Any,
+    ) -> Iterator[np.ndarray]:
+        """The (probe, value) winning palms of prepared images, after each member of the ensemble.
+
+        ``values`` are those of `Method.nested_option`, rising. A method without an
+        `Method.ensemble_option` yields once. A probe's winners must not depend on the other probes.
+        """
+
+
 class Method:
     """A way to identify palms. A method that learns nothing may be its own `Matcher`.
 
-    Built-in methods are frozen dataclasses, whose fields are the options of `evaluate` that they
-    take.
+    The arguments of its constructor, such as a dataclass's fields, are its options. Any of them can
+    be an axis of `sweep`, or be tuned by `evaluate`.
+
+    Examples
+    --------
+    >>> import rsmdask
+    >>> class Pixels(Method, Matcher):
+    ...     def prepare(self, images):
+    ...         return images.reshape(len(images), -1) / 255
+    ...
+    ...     def score(self, probes, gallery):
+    ...         return -np.abs(probes[:, None] - gallery).mean(axis=2)
+    >>> table = rsmdask.evaluate(rsmdask.synth(palms=5, samples=3, size=16), Pixels())
+    >>> table.method.values.tolist()
+    ['Pixels']
     """
 
     version: ClassVar[int] = 1
@@ -63,9 +127,6 @@ class Method:
 
     is_random: ClassVar[bool] = False
     """Whether `fit` uses its draw. If not, one run serves every repeat."""
-
-    scores_are_random: ClassVar[bool] = True
-    """If not, and only `decide` follows the draw, the repeats share their scores."""
 
     adapts_to: ClassVar[int] = 0
     """How many training images `adapt` wants, if any."""
@@ -79,14 +140,72 @@ class Method:
         return images
 
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
-        """The shape of one prepared image. Asked before `adapt`, to refuse bad sizes early."""
+        """The shape of one prepared image. It may be asked before `adapt`."""
         return self.prepare(images[:1]).shape[1:]
+
+    def check(self, images: np.ndarray) -> None:
+        """Raise `InputError`, before any work, if the options do not suit images like these."""
 
     def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
         """Learn from the training samples, leaving this object as it is."""
+        if type(self).analyse is not Method.analyse:
+            return self.fit_analysed(self.analyse(prepared, palms), draw)
         if not isinstance(self, Matcher):
             raise NotImplementedError(f"{type(self).__name__} needs `fit`, or to be a Matcher too")
         return self
+
+    # What cells can share.
+
+    late_options: ClassVar[tuple[str, ...]] = ()
+    """Options that `adapt`, `prepare` and `analyse` do not read, so that they run once for all."""
+
+    scores_are_random: ClassVar[bool] = True
+    """If not, and only `decide` follows the draw, the repeats share scores and groundwork."""
+
+    vote_options: ClassVar[tuple[str, ...]] = ()
+    """Late options that only `decide` follows. Their values share scores and groundwork."""
+
+    decides_in_bulk: ClassVar[bool] = False
+    """Whether `decide` is faster on many probes at once, with the same answer for each."""
+
+    def analyse(self, prepared: np.ndarray, palms: np.ndarray) -> Any:
+        """The first step of a `fit` in two steps: all that needs no draw and no late option."""
+        raise NotImplementedError
+
+    def check_analysis(self, analysis: Any) -> None:
+        """Raise `InputError`, before any search, if the options do not suit the training set."""
+
+    def fit_analysed(self, analysis: Any, draw: Draw) -> Matcher:
+        """The second step. Write both steps in place of `fit`, and cells share the first."""
+        raise NotImplementedError
+
+    @property
+    def fits_in_two_steps(self) -> bool:
+        """Not if a subclass has its own `fit`, which the two steps know nothing of."""
+        kind = type(self)
+        return kind.analyse is not Method.analyse and kind.fit is Method.fit
+
+    # What one search can answer. It needs a fit in two steps.
+
+    nested_option: ClassVar[str | None] = None
+    """A late option whose smaller values a `NestedSearch` answers on its way, such as RSM's m."""
+
+    ensemble_option: ClassVar[str | None] = None
+    """A late option that counts members, each of which only adds a vote, such as RSM's L."""
+
+    def fit_search(self, analysis: Any, draw: Draw) -> NestedSearch:
+        """As `fit_analysed`, for sweeps and tuning, where only the winners are wanted."""
+        raise NotImplementedError
+
+    def search_cost(self, images: np.ndarray, samples: int, palms: int, values: int) -> SearchCost:
+        """For ROIs like ``images``, a gallery of this size, and so many nested ``values``."""
+        return SearchCost(1e-6 * samples, 8 * images.size + 4 * values * palms)
+
+    # Tuning.
+
+    def tuning_grid(self, images: np.ndarray) -> dict[str, list[Any]]:
+        """The values of each option that tuning tries on ROIs like these, unless it is told."""
+        return {}
 
 
 def best_per_palm(scores: np.ndarray, palms: np.ndarray) -> np.ndarray:

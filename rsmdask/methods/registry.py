@@ -1,57 +1,150 @@
-"""The methods by name. A new one is a file and a line here.
-
-The command's help lists them, so this module loads no array library until a method is made.
-"""
+"""From a method as a user names it, with its options, to a `MethodSpec`."""
 
 import dataclasses
+import functools
+import importlib.metadata
 import pkgutil
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from rsmdask.errors import InputError
+from rsmdask.methods import user_code
+from rsmdask.methods.built_in import BUILT_IN
+from rsmdask.methods.contract import Matcher, Method
+from rsmdask.methods.notation import parse_method
+from rsmdask.methods.spec import EQUALIZE, MethodSpec, option_names
 
-if TYPE_CHECKING:
-    from rsmdask.methods.contract import Method
+ENTRY_POINTS = "rsmdask.methods"
 
-BUILT_IN = {
-    "rsm": "rsm.method:RSM",
-    "rsm-robust": "robust.method:RobustRSM",
-    "rsm-lbp": "textures:SubspaceLBP",
-    "rsm-bsif": "textures:SubspaceBSIF",
-    "lbp": "textures:LBP",
-    "bsif": "textures:BSIF",
-    "pca": "holistic.vectors:PCA",
-    "2dpca": "holistic.matrices:PCA2D",
-    "lda": "holistic.vectors:LDA",
-    "2dlda": "holistic.matrices:LDA2D",
-    "2dlpp": "holistic.matrices:LPP2D",
-    "lrc": "holistic.regression:LRC",
-    "src": "holistic.regression:SRC",
-    "palmcode": "codes.definitions:PalmCode",
-    "compcode": "codes.definitions:CompetitiveCode",
-    "ordinal": "codes.definitions:OrdinalCode",
-    "fusioncode": "codes.definitions:FusionCode",
-    "rloc": "codes.definitions:RLOC",
-    "bocv": "codes.definitions:BOCV",
-    "ebocv": "codes.definitions:EBOCV",
-    "hoc": "codes.definitions:HOC",
-    "doc": "codes.definitions:DOC",
-}
+
+def load_method(method: str | Method, /, **options: Any) -> MethodSpec:
+    """One method, ready to be called.
+
+    Parameters
+    ----------
+    method
+        A built-in or installed name, or ``module:Class``, either of which may carry options as in
+        ``rsm(N=4)``. Or an object.
+    **options
+        More of the method's options. One that it does not take is refused.
+
+    Examples
+    --------
+    >>> load_method("compcode(shift=1)", equalize=True).options
+    {'equalize': True, 'shift': 1}
+    """
+    return load_methods([method], options)[0]
+
+
+def load_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> list[MethodSpec]:
+    """Several methods, of which each takes those ``options`` that it has and does not carry.
+
+    An option that is None counts as not given. One that no method uses is refused.
+    """
+    if not wanted:
+        raise InputError("No method is given.")
+    given = {option: value for option, value in options.items() if value is not None}
+    specs = [_load(method, given) for method in wanted]
+    labels = [spec.label for spec in specs]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise InputError(f"The method {label} is given twice.")
+    for option in given:
+        if not any(option in open_options(spec) for spec in specs):
+            raise InputError(_unused(option, specs))
+    return specs
+
+
+def open_options(spec: MethodSpec) -> set[str]:
+    """The method's options, but for those that its label settles."""
+    carried = parse_method(spec.label)[1] if spec.name else {}
+    return {EQUALIZE, *option_names(type(spec.method))} - carried.keys()
+
+
+def installed_methods() -> dict[str, str]:
+    """The ``module:Class`` of each name that another package gives under the entry point."""
+    points = importlib.metadata.entry_points(group=ENTRY_POINTS)
+    return {point.name: point.value for point in points if point.name not in BUILT_IN}
+
+
+def _load(wanted: str | Method, options: dict[str, Any]) -> MethodSpec:
+    if isinstance(wanted, Method):
+        label, name, method = getattr(wanted, "name", type(wanted).__name__), None, wanted
+        for option in options.keys() & set(option_names(type(method))):
+            if not np.array_equal(getattr(method, option, None), options[option]):
+                raise InputError(
+                    f"{label} is given as an object, so set its {option} on the object."
+                )
+    elif isinstance(wanted, str):
+        label, (name, carried) = wanted.strip(), parse_method(wanted)
+        options = options | carried
+        method = _make(name, options, carried)
+    elif isinstance(wanted, type):
+        raise InputError(
+            f"{wanted.__name__} is a class. Give an object of it: {wanted.__name__}()."
+        )
+    else:
+        raise InputError(f"{wanted!r} is no method. Give a name, or an rsmdask.Method.")
+
+    code = None if user_code.is_built_in(type(method)) else user_code.UserCode.of(label, method)
+    spec = MethodSpec(label, name, code, method)
+    if not (spec.learns or isinstance(method, Matcher)):
+        raise InputError(f"{label} cannot score. Give it `fit`, or subclass rsmdask.Matcher too.")
+    if EQUALIZE in options and EQUALIZE not in option_names(type(method)):
+        return spec.with_options({EQUALIZE: options[EQUALIZE]})
+    return spec
+
+
+def _make(name: str, options: dict[str, Any], carried: dict[str, Any]) -> Method:
+    kind = _find(name)
+    known = option_names(kind)
+    if unknown := carried.keys() - {EQUALIZE, *known}:
+        listed = ", ".join(dict.fromkeys([*known, EQUALIZE]))
+        raise InputError(f"{name} has no option {min(unknown)}. It has {listed}.")
+    try:
+        return kind(**{option: options[option] for option in known if option in options})
+    except TypeError as error:
+        raise InputError(f"Cannot make the method {name}: {error}.") from error
+
+
+def _find(name: str) -> type[Method]:
+    if name in BUILT_IN:
+        return pkgutil.resolve_name(f"rsmdask.methods.{BUILT_IN[name]}")
+    if not (path := name if ":" in name else installed_methods().get(name)):
+        known = ", ".join([*BUILT_IN, *installed_methods()])
+        raise InputError(f"There is no method {name!r}. Choose from {known}, or give module:Class.")
+    module, _, attributes = path.partition(":")
+    try:
+        found = functools.reduce(getattr, attributes.split("."), user_code.import_current(module))
+    except (ImportError, AttributeError, ValueError, SyntaxError, TypeError) as error:
+        raise InputError(f"Cannot load the method {name}: {error}.") from error
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{name} is not a subclass of rsmdask.Method.")
+    return found
+
+
+def _unused(option: str, specs: Sequence[MethodSpec]) -> str:
+    labels = ", ".join(spec.label for spec in specs)
+    if any(option in spec.options for spec in specs):
+        return f"{option} is given twice: in {labels}, and by itself. Give it once."
+    known = ", ".join(sorted({name for spec in specs for name in open_options(spec)}))
+    return f"None of {labels} takes the option {option}. The options are {known}."
+
 
 # Callers may give these with any method.
 _GENERAL_OPTIONS = {"N", "m", "L", "size", "equalize"}
 
 
-def make_methods(
+def make_methods(  # to go, once its callers use `load_methods`
     wanted: "Sequence[str | Method]", options: Mapping[str, Any]
 ) -> "dict[str, Method]":
     """Methods by label, from names, ``module:Class`` paths or instances.
 
     Each one given by name takes those ``options`` that are its fields and are not None.
     """
-    from rsmdask.methods.contract import Method
-
     given = {option: value for option, value in options.items() if value is not None}
     unused = set(given)
     methods: dict[str, Method] = {}
@@ -59,7 +152,7 @@ def make_methods(
         if isinstance(entry, Method):
             label, method = getattr(entry, "name", type(entry).__name__), entry
         else:
-            kind = _find(entry, Method)
+            kind = _find(entry)
             fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
             taken = given.keys() & {field.name for field in fields}
             label, method = entry, kind(**{option: given[option] for option in taken})
@@ -75,19 +168,3 @@ def make_methods(
     if unused := unused - _GENERAL_OPTIONS:
         raise InputError(f"None of {', '.join(methods)} takes the option {min(unused)}.")
     return methods
-
-
-def _find(name: object, base: "type[Method]") -> "type[Method]":
-    if isinstance(name, type):
-        raise InputError(f"{name.__name__} is a class. Give an object of it: {name.__name__}().")
-    if str(name) in BUILT_IN:
-        return pkgutil.resolve_name(f"rsmdask.methods.{BUILT_IN[str(name)]}")
-    if not isinstance(name, str) or ":" not in name:
-        raise InputError(f"There is no method {name!r}. Choose from {', '.join(BUILT_IN)}.")
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot load the method {name}: {error}.") from error
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{name} is not a subclass of rsmdask.Method.")
-    return found

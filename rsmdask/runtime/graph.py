@@ -1,42 +1,20 @@
 """Task graphs with readable keys that follow from what a task computes."""
 
-import hashlib
-import json
-import os
 import socket
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from dask.task_spec import Task, TaskRef
 
 import rsmdask
 from rsmdask.errors import ClusterError
+from rsmdask.hashing import digest
 from rsmdask.threads import one_blas_thread
 
 Tasks = dict[Any, Any]
 Arrival = Callable[[Any, Any], None]  # takes a finished task's key and result
-
-
-def digest(*parts: Any) -> str:
-    """A hash of numeric arrays, references to tasks and JSON values, the same in every process."""
-
-    def describe(value: Any) -> Any:
-        if isinstance(value, TaskRef):
-            return value.key
-        if isinstance(value, np.generic):
-            return value.item()
-        if isinstance(value, os.PathLike):
-            return os.fspath(value)
-        array = np.ascontiguousarray(value)
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"{type(value).__name__} has no stable digest")
-        return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]
-
-    text = json.dumps(parts, default=describe, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 @dataclass

@@ -1,14 +1,17 @@
-"""How far a job is, as bars on a terminal and as an occasional line in a log."""
+"""How far a job is: one stream of events, and their display as bars or as lines of a log."""
 
 import contextlib
 import datetime
 import logging
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
+
+from rsmdask.errors import RsmdaskError
 
 _FIRST_LINE_SECONDS = 2
 _MOST_LINE_SECONDS = 60
@@ -57,21 +60,34 @@ class Stage:
         return count if self.seconds_left is None else f"{count}, {clock(self.seconds_left)} left"
 
 
-Display = Callable[[Stage], None]
+@dataclass
+class ClusterState:
+    """What the backend last saw of its workers. Losses and retries count over the whole job."""
 
-display: ContextVar[Display] = ContextVar("display", default=lambda stage: None)
+    workers: int = 0
+    threads: int = 0
+    lost_workers: int = 0
+    retried_tasks: int = 0
+    dashboard: str | None = None  # the address of Dask's own panes
 
 
 @dataclass(eq=False, kw_only=True)
 class Progress:
-    """The stages of one call of the library, and who follows them."""
+    """The state of one call of the library. Whoever changes it calls `show`."""
 
     title: str = field(kw_only=False)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started: float = field(default_factory=time.time)
     stages: dict[str, Stage] = field(default_factory=dict)
+    cluster: ClusterState = field(default_factory=ClusterState)
+    out: str | None = None
+    """The store of a sweep or an evaluation."""
+    reused: float = 0
+    """The share of the work that was already in that store."""
+    result: Callable[[], Any] | None = None
+    """Gives the `xarray.Dataset` so far. It takes time, and is for the events' thread alone."""
+    listeners: list["Listener"] = field(default_factory=lambda: list(_listeners.get()))
     picture: Callable[[], dict[str, Any]] = dict
-    """The results so far, as the dashboard draws them."""
-    heartbeat: Callable[[], None] = lambda: None
-    """Called often while tasks run, even when none finishes."""
 
     def restart_clocks(self) -> None:
         """Leave the wait for workers out of the estimates."""
@@ -80,9 +96,50 @@ class Progress:
                 stage.started = time.monotonic()
 
     def show(self) -> None:
-        self.heartbeat()
-        for stage in self.stages.values():
-            display.get()(stage)
+        """Backends call it after each task, or several times a second."""
+        self._tell("progress")
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Tell the listeners that the work inside starts, and how it ends."""
+        self._tell("started")
+        try:
+            yield
+        except BaseException as error:
+            with contextlib.suppress(RsmdaskError):  # the first error is the one to report
+                self._tell("failed" if isinstance(error, Exception) else "stopped", error)
+            raise
+        self._tell("finished")
+
+    def _tell(self, kind: "EventKind", error: BaseException | None = None) -> None:
+        for listener in self.listeners:
+            listener(Event(kind, self, error))
+
+
+EventKind = Literal["started", "progress", "finished", "stopped", "failed"]
+
+
+class Event(NamedTuple):
+    """Every job gives ``progress``. A sweep or an evaluation also says when it starts and ends."""
+
+    kind: EventKind
+    job: Progress
+    error: BaseException | None = None
+
+
+Listener = Callable[[Event], None]
+
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call ``listener`` with each event of the jobs that start inside, in the job's own thread."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
 
 
 def clock(seconds: float) -> str:
@@ -96,13 +153,17 @@ def show_progress() -> Iterator[None]:
     notes = _Notes()
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)
-    with _bars() if sys.stderr.isatty() else contextlib.nullcontext(_Lines()) as show:
-        token = display.set(show)
-        try:
+
+    def show_stages(event: Event) -> None:
+        for stage in event.job.stages.values():
+            show(stage)
+
+    display = _bars() if sys.stderr.isatty() else contextlib.nullcontext(_Lines())
+    try:
+        with display as show, listening(show_stages):
             yield
-        finally:
-            display.reset(token)
-            logger.removeHandler(notes)
+    finally:
+        logger.removeHandler(notes)
 
 
 class _Notes(logging.Handler):
@@ -135,7 +196,7 @@ class _Lines:
 
 
 @contextlib.contextmanager
-def _bars() -> Iterator[Display]:
+def _bars() -> Iterator[Callable[[Stage], None]]:
     from rich import progress
     from rich.console import Console
 

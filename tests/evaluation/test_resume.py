@@ -18,16 +18,17 @@ GRID = {"N": [2, 4], "m": [2, 6], "L": [5, 20], "repeats": 2}
 def tasks_run():
     """Gives the tasks of each stage that have run since it was last asked."""
     stages = set()
-    token = progress.display.set(stages.add)
 
     def take():
         counts = {stage.name: stage.tasks_done for stage in stages}
         stages.clear()
         return counts
 
-    with dask.config.set(num_workers=1):
+    with (
+        dask.config.set(num_workers=1),
+        progress.listening(lambda e: stages.update(e.job.stages.values())),
+    ):
         yield take
-    progress.display.reset(token)
 
 
 @pytest.mark.parametrize(
@@ -85,14 +86,17 @@ def test_lost_and_damaged_pieces_are_computed_again_under_any_cut(tasks_run, tmp
 
 
 def test_an_interrupted_run_leaves_a_partial_result(tmp_path):
-    def interrupt(stage):
-        if stage.name == "Search and vote" and stage.tasks_done == 2:
+    def interrupt(event):
+        stage = event.job.stages.get("Search and vote")
+        if event.kind == "progress" and stage and stage.tasks_done == 2:
             raise KeyboardInterrupt
 
-    token = progress.display.set(interrupt)
-    with dask.config.set(num_workers=1), pytest.raises(KeyboardInterrupt):
+    with (
+        dask.config.set(num_workers=1),
+        progress.listening(interrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         rsmdask.sweep(DATASET, **GRID, out=tmp_path)
-    progress.display.reset(token)
     partial, whole = rsmdask.open_result(tmp_path), rsmdask.sweep(DATASET, **GRID)
     assert partial.missing == partial.accuracy.isnull().sum() == 8
     xr.testing.assert_equal(partial.accuracy.fillna(whole.accuracy), whole.accuracy)

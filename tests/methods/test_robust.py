@@ -12,7 +12,6 @@ from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.method import RobustRSM
 from rsmdask.methods.rsm.method import RSM
-from rsmdask.methods.rsm.scatter import analyse
 
 PALMS = np.repeat(np.arange(20), 2)
 TRUTH = np.arange(20)
@@ -133,8 +132,8 @@ def test_a_score_depends_on_its_pair_alone(model, strangers):
 def test_every_cell_of_a_sweep_equals_that_cell_alone(strangers):
     method = RobustRSM(N=5, m=20, L=9)
     gallery, probes = method.prepare(GALLERY), method.prepare(strangers)
-    ensemble = method.train(*analyse(gallery, PALMS), Draw())
-    cube = np.array(list(method.winners(ensemble, gallery, PALMS, probes, [2, 16, 20])))
+    search = method.fit_search(method.analyse(gallery, PALMS), Draw())
+    cube = np.array(list(search.winners(probes, gallery, PALMS, [2, 16, 20])))
     assert (cube != cube[-1, :, -1:]).any(axis=1).sum() > 20
     for stage, m, L in [(0, 2, 1), (0, 2, 9), (1, 16, 4), (2, 20, 9)]:
         matcher = replace(method, m=m, L=L).fit(gallery, PALMS, Draw())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,16 +12,15 @@ from rsmdask.errors import InputError
 from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast, standardise
 from rsmdask.imaging.resize import to_square
-from rsmdask.methods.contract import Draw
+from rsmdask.methods.contract import Draw, NestedSearch
 from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
-from rsmdask.methods.robust.matcher import Candidates, RobustMatcher
+from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.poses import TIERS
 from rsmdask.methods.robust.templates import TOP_LEVEL
 from rsmdask.methods.rsm import model
-from rsmdask.methods.rsm.method import SubspaceMethod
-from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.scatter import Basis, Scatter, analyse
+from rsmdask.methods.rsm.method import Analysis, SubspaceMethod
+from rsmdask.methods.rsm.scatter import Basis
 from rsmdask.methods.rsm.vote import Tally, count_ballots
 
 _LIGHTING, _WINDOW = 0.0625, 0.0625  # sigmas of the contrast normalisation, as shares of the side
@@ -31,17 +30,13 @@ _BATCH = 256
 
 
 @dataclass(frozen=True)
-class RobustEnsemble(Ensemble):
-    """Its subspaces and directions are those of the matcher's features."""
-
-    matcher: RobustMatcher
-
-
-@dataclass(frozen=True)
 class RobustRSM(SubspaceMethod):
     """RSM among a few candidates, each aligned to the probe first."""
 
+    late_options: ClassVar[tuple[str, ...]] = ("N", "m", "L", "whiten", "tiers", "steps")
+    vote_options: ClassVar[tuple[str, ...]] = ("N", "m", "L")
     scores_are_random: ClassVar[bool] = False
+    decides_in_bulk: ClassVar[bool] = False
 
     N: int = 16
     m: int = 24
@@ -75,43 +70,43 @@ class RobustRSM(SubspaceMethod):
     def prepared_shape(self, images: np.ndarray) -> tuple[int, ...]:
         return self.size, self.size
 
-    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> RobustMatcher:
-        self._check_sizes(prepared.shape[1:])
-        return self.train(*analyse(prepared, palms), draw).matcher
-
-    def train(self, basis: Basis, scatter: Scatter, draw: Draw) -> RobustEnsemble:
-        self._check_sizes(basis.mean.shape)
+    def fit_analysed(self, analysis: Analysis, draw: Draw) -> RobustMatcher:
+        self.check_analysis(analysis)
+        basis, scatter = analysis
         frame = learn_frame(basis, scatter, whiten=self.whiten)
         leading = Basis(basis.mean, basis.vectors[:, :SIDE])
         plain = model.train(leading, feature_scatter(frame, scatter), self.N, self.m, self.L, *draw)
-        matcher = RobustMatcher(frame, plain.subspaces, plain.directions, self.tiers, self.steps)
-        return RobustEnsemble(leading, plain.subspaces, plain.directions, matcher)
+        return RobustMatcher(frame, plain.subspaces, plain.directions, self.tiers, self.steps)
 
-    def matcher(self, ensemble: Ensemble, scatter: Scatter) -> RobustMatcher:
-        assert isinstance(ensemble, RobustEnsemble)
-        return ensemble.matcher
-
-    def winners(
-        self,
-        ensemble: Ensemble,
-        gallery: np.ndarray,
-        palms: np.ndarray,
-        probes: np.ndarray,
-        m_values: Sequence[int],
-        finalists: Candidates | None = None,
-    ) -> Iterator[np.ndarray]:
-        assert isinstance(ensemble, RobustEnsemble)
-        matcher = ensemble.matcher
-        gallery, probes = matcher.encode(gallery), matcher.encode(probes)
-        finalists = finalists or matcher.search(probes, gallery, palms)
-        owners = palms[finalists.samples].astype(np.int32)
-        tally = Tally.empty(len(probes), len(m_values), FINALISTS)
-        for cast in matcher.ballots(probes, gallery, finalists, m_values):
-            count_ballots(tally, cast.astype(np.int32), len(ensemble.subspaces) + 1)
-            yield np.take_along_axis(owners, tally.leaders, axis=1)
+    def fit_search(self, analysis: Analysis, draw: Draw) -> NestedSearch:
+        return RobustSearch(self.fit_analysed(analysis, draw))
 
     def _check_sizes(self, shape: tuple[int, ...]) -> None:
         for name in ("N", "m") if min(shape) > SIDE else ():
             reason = f"rsm-robust keeps {SIDE}x{SIDE} features, so {name} is at most {SIDE}"
             whole_number(name, getattr(self, name), most=SIDE, reason=reason)
         model.check_sizes(shape, self.N, self.m, self.L)
+
+
+@dataclass(frozen=True)
+class RobustSearch(NestedSearch):
+    """The subspaces' vote among each probe's finalists, at every m and L."""
+
+    matcher: RobustMatcher
+
+    def winners(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        values: Sequence[int],
+        *groundwork: Any,
+    ) -> Iterator[np.ndarray]:
+        matcher = self.matcher
+        gallery, probes = matcher.encode(gallery), matcher.encode(probes)
+        (finalists,) = groundwork or matcher.groundwork(probes, gallery, palms)
+        owners = palms[finalists.samples].astype(np.int32)
+        tally = Tally.empty(len(probes), len(values), FINALISTS)
+        for cast in matcher.ballots(probes, gallery, finalists, values):
+            count_ballots(tally, cast.astype(np.int32), len(matcher.subspaces) + 1)
+            yield np.take_along_axis(owners, tally.leaders, axis=1)

@@ -12,7 +12,6 @@ import numpy as np
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
 from rsmdask.methods.rsm import bounds, distances
-from rsmdask.methods.rsm.desk import LONGEST_ROUND, Desk, Enrolled
 from rsmdask.methods.rsm.distances import PALM, SECOND, finish, reach
 from rsmdask.methods.rsm.features import (
     TILE,
@@ -25,6 +24,7 @@ from rsmdask.methods.rsm.features import (
 from rsmdask.methods.rsm.terms import Plan, make_plan
 from rsmdask.methods.rsm.ties import NEAR_TIE
 from rsmdask.methods.rsm.vote import Tally
+from rsmdask.methods.rsm.workspace import LONGEST_ROUND, Enrolled, Workspace
 from rsmdask.methods.simd import LANES
 
 _ALL = -1  # a word of marks
@@ -39,7 +39,7 @@ def cast_ballots(
     unexplained: float,
     layout: Layout,
     gallery: Enrolled,
-    desk: Desk,
+    work: Workspace,
     tally: Tally,
     ballots: np.ndarray,
     contenders: np.ndarray,
@@ -50,12 +50,12 @@ def cast_ballots(
     work done, as rows of bounds and as finished distances, and the probes with near ties.
     """
     own_projection = projection_of(columns, directions, layout.m_values[-1])
-    own_plan = make_plan(gallery.survey, own_projection, layout, unexplained, desk.by_slot)
-    probes, members, projection, plan, layout, gallery, desk, tally, ballots = simd.borrowed(
-        (probes, members, own_projection, own_plan, layout, gallery, desk, tally, ballots)
+    own_plan = make_plan(gallery.survey, own_projection, layout, unexplained, work.by_slot)
+    probes, members, projection, plan, layout, gallery, work, tally, ballots = simd.borrowed(
+        (probes, members, own_projection, own_plan, layout, gallery, work, tally, ballots)
     )
-    largest_norm = _enrol(gallery, projection, layout, plan, desk.by_slot)
-    tied, tiles = np.empty(len(members), np.intp), len(desk.compared)
+    largest_norm = _enrol(gallery, projection, layout, plan, work.by_slot)
+    tied, tiles = np.empty(len(members), np.intp), len(work.compared)
     bounded = finished = ties = 0
     for tile in range(-(-len(members) // TILE)):
         some, stages = members[tile * TILE : (tile + 1) * TILE], np.intp(0)
@@ -66,29 +66,29 @@ def cast_ballots(
         m, checks = layout.m_values[stages - 1], plan.check_of[stages - 1] + 1
         lanes = (layout.last_lanes[stages - 1] // LANES + 1) * LANES
 
-        norms = project(probes, tile, projection, layout.slots, m, desk.by_slot)
+        norms = project(probes, tile, projection, layout.slots, m, work.by_slot)
         error = distances.feature_error(norms, largest_norm, probes.shape[2] - 1)
-        simd.transpose(desk.by_slot, desk.features, lanes * layout.depth, TILE)
-        bounds.pack(desk.by_slot, plan, checks, desk.packed, np.intp(0), np.bool_(False))
-        _compare(desk, _list_seeds(desk, some, gallery, tally), gallery, layout.depth, lanes)
+        simd.transpose(work.by_slot, work.features, lanes * layout.depth, TILE)
+        bounds.pack(work.by_slot, plan, checks, work.packed, np.intp(0), np.bool_(False))
+        _compare(work, _list_seeds(work, some, gallery, tally), gallery, layout.depth, lanes)
 
         start: Any = np.intp(0)  # a bare 0 is a type of its own, which Numba would compile for
         while start < tiles:  # in ever longer rounds, as nearer samples turn up ever more rarely
             stop = min(tiles, 2 * start + 2, start + LONGEST_ROUND)
-            _tighten(desk, gallery, layout, plan, error, stages)
+            _tighten(work, gallery, layout, plan, error, stages)
             for each in range(start, stop):
                 fetch_share(probes, tile + 1, projection.columns, each, tiles)
-                _mark(desk, gallery, each, plan.ends[:checks], each - start)
-            count = distances.list_pairs(desk.marks, start, stop, desk.pairs)
-            _compare(desk, count, gallery, layout.depth, lanes)
+                _mark(work, gallery, each, plan.ends[:checks], each - start)
+            count = distances.list_pairs(work.marks, start, stop, work.pairs)
+            _compare(work, count, gallery, layout.depth, lanes)
             start, finished = stop, finished + count
         bounded += (plan.ends[checks - 1] + checks) * tiles * TILE
 
-        doubtful = _read_ballots(desk, some, tally, layout, error, stages, ballots)
+        doubtful = _read_ballots(work, some, tally, layout, error, stages, ballots)
         while doubtful:
             i = simd.lowest_bit(doubtful)
             doubtful &= doubtful - 1
-            _list_contenders(desk, i, gallery, layout, stages, lanes, contenders[some[i]])
+            _list_contenders(work, i, gallery, layout, stages, lanes, contenders[some[i]])
             tied[ties] = some[i]
             ties += 1
     simd.keep_alive((own_projection, own_plan))
@@ -118,9 +118,9 @@ def _real_samples(gallery: Enrolled, tile: int) -> int:
 
 
 @compiled
-def _list_seeds(desk: Desk, members: np.ndarray, gallery: Enrolled, tally: Tally) -> int:
-    """Clear the desk, and pair each open probe with samples of its leader."""
-    nearest, compared, marks, pairs = desk.nearest, desk.compared, desk.marks, desk.pairs
+def _list_seeds(work: Workspace, members: np.ndarray, gallery: Enrolled, tally: Tally) -> int:
+    """Clear the workspace, and pair each open probe with samples of its leader."""
+    nearest, compared, marks, pairs = work.nearest, work.compared, work.marks, work.pairs
     seeds, leaders, open_stages = gallery.seeds, tally.leaders, tally.open_stages
     for lane in range(0, nearest.shape[1], LANES):
         for i in range(TILE):
@@ -145,40 +145,40 @@ def _list_seeds(desk: Desk, members: np.ndarray, gallery: Enrolled, tally: Tally
 
 
 @inlined
-def _compare(desk: Desk, count: int, gallery: Enrolled, depth: int, lanes: int) -> None:
-    for first in range(0, count, len(desk.distances)):
-        pairs, some = desk.pairs[first:], min(len(desk.distances), count - first)
-        finish(desk.features, gallery.features, pairs, some, depth, lanes, desk.distances)
-        distances.keep_nearest(pairs, some, desk.distances, gallery.palms, lanes, desk.nearest)
+def _compare(work: Workspace, count: int, gallery: Enrolled, depth: int, lanes: int) -> None:
+    for first in range(0, count, len(work.distances)):
+        pairs, some = work.pairs[first:], min(len(work.distances), count - first)
+        finish(work.features, gallery.features, pairs, some, depth, lanes, work.distances)
+        distances.keep_nearest(pairs, some, work.distances, gallery.palms, lanes, work.nearest)
 
 
 @inlined
 def _tighten(
-    desk: Desk, gallery: Enrolled, layout: Layout, plan: Plan, error: Any, stages: int
+    work: Workspace, gallery: Enrolled, layout: Layout, plan: Plan, error: Any, stages: int
 ) -> None:
     """Let each check reach as far as the last of its stages needs."""
-    simd.transpose(desk.nearest, desk.by_lane, TILE, desk.distances.shape[1])
+    simd.transpose(work.nearest, work.by_lane, TILE, work.distances.shape[1])
     for stage in range(stages):
         check = plan.check_of[stage]
         if stage + 1 == stages or plan.check_of[stage + 1] != check:
-            farthest = reach(desk.by_lane, error, layout, stage)
-            offset = bounds.offset_for(farthest, plan.scale, desk.packed, gallery.packed, check)
-            simd.store(desk.offsets, (check,), offset)
-    bounds.to_steps(desk.offsets, plan.check_of[stages - 1] + 1)
+            farthest = reach(work.by_lane, error, layout, stage)
+            offset = bounds.offset_for(farthest, plan.scale, work.packed, gallery.packed, check)
+            simd.store(work.offsets, (check,), offset)
+    bounds.to_steps(work.offsets, plan.check_of[stages - 1] + 1)
 
 
 @inlined
-def _mark(desk: Desk, gallery: Enrolled, tile: int, ends: np.ndarray, place: int) -> None:
+def _mark(work: Workspace, gallery: Enrolled, tile: int, ends: np.ndarray, place: int) -> None:
     words, norms = gallery.packed.words[tile], gallery.packed.norms[tile]
-    before = simd.load(desk.compared, (tile,), TILE)
-    after = before | bounds.marks_in(words, norms, desk.packed.words[0], desk.offsets, ends)
-    simd.store(desk.compared, (tile,), after)
-    simd.store(desk.marks, (place * TILE,), after - before)
+    before = simd.load(work.compared, (tile,), TILE)
+    after = before | bounds.marks_in(words, norms, work.packed.words[0], work.offsets, ends)
+    simd.store(work.compared, (tile,), after)
+    simd.store(work.marks, (place * TILE,), after - before)
 
 
 @inlined
 def _read_ballots(
-    desk: Desk,
+    work: Workspace,
     members: np.ndarray,
     tally: Tally,
     layout: Layout,
@@ -187,8 +187,8 @@ def _read_ballots(
     ballots: np.ndarray,
 ) -> int:
     """Returns a bit for each probe with a near tie. Squared reaches replace the least distances."""
-    found, all_lanes, tied = desk.by_lane, desk.distances.shape[1], 0
-    simd.transpose(desk.nearest, found, TILE, len(found))
+    found, all_lanes, tied = work.by_lane, work.distances.shape[1], 0
+    simd.transpose(work.nearest, found, TILE, len(found))
     for stage in range(stages):
         lane = layout.last_lanes[stage]
         palms, second = found[PALM * all_lanes + lane], found[SECOND * all_lanes + lane]
@@ -209,7 +209,7 @@ def _read_ballots(
 
 @compiled
 def _list_contenders(
-    desk: Desk,
+    work: Workspace,
     i: int,
     gallery: Enrolled,
     layout: Layout,
@@ -218,15 +218,15 @@ def _list_contenders(
     contenders: np.ndarray,
 ) -> None:
     """Of the samples compared with probe i, mark those within reach at a stage that is tied."""
-    found, pairs, finished = desk.by_lane, desk.pairs, desk.distances
+    found, pairs, finished = work.by_lane, work.pairs, work.distances
     for tile in range(len(contenders)):
         contenders[tile] = count = np.intp(0)
-        bits = desk.compared[tile, i] & _real_samples(gallery, tile)
+        bits = work.compared[tile, i] & _real_samples(gallery, tile)
         while bits:
             pairs[count] = (tile * TILE + simd.lowest_bit(bits)) * TILE + i
             bits &= bits - 1
             count += 1
-        finish(desk.features, gallery.features, pairs, count, layout.depth, lanes, finished)
+        finish(work.features, gallery.features, pairs, count, layout.depth, lanes, finished)
         for lane in layout.last_lanes[: stages if count else 0]:
             for pair in range(
                 count if found[PALM * finished.shape[1] + lane, i] == NEAR_TIE else 0

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rsmdask.methods.rsm.desk import Desk, Enrolled
 from rsmdask.methods.rsm.features import (
     GROUP_COST,
     Layout,
@@ -17,6 +16,7 @@ from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.nearest import cast_ballots
 from rsmdask.methods.rsm.ties import settle_ties
 from rsmdask.methods.rsm.vote import Tally, count_ballots
+from rsmdask.methods.rsm.workspace import Enrolled, Workspace
 from rsmdask.methods.simd import LANES
 
 _REFILL_BELOW = 0.5  # of the votes that were open when the tiles were last filled
@@ -44,13 +44,15 @@ def search(
     counting once it is settled.
     """
     L = len(ensemble.subspaces)
-    poll = _Poll(ensemble, gallery_images, palms, probe_images, np.array(m_values, np.intp))
+    subspaces = _SubspaceSearch(
+        ensemble, gallery_images, palms, probe_images, np.array(m_values, np.intp)
+    )
     tally = Tally.empty(len(probe_images), len(m_values), palms.max() + 1)
     is_open = len(probe_images) > 0
     for index in range(L):
         to_come = L - 1 - index if winners_only else L + 1
-        if is_open and count_ballots(tally, poll.ballots(index, tally), to_come):
-            is_open = poll.drop_closed(tally)
+        if is_open and count_ballots(tally, subspaces.ballots(index, tally), to_come):
+            is_open = subspaces.drop_closed(tally)
         yield tally
 
 
@@ -58,7 +60,7 @@ def final_tally(tallies: Iterator[Tally]) -> Tally:
     return deque(tallies, maxlen=1).pop()
 
 
-class _Poll:
+class _SubspaceSearch:
     """Asks one subspace at a time, in buffers that serve them all."""
 
     def __init__(
@@ -75,11 +77,11 @@ class _Poll:
         self._layout = layout = Layout.of(ensemble.subspaces.shape[1], m_values)
         self._images = np.ascontiguousarray(probe_images), np.ascontiguousarray(gallery_images)
         self._gallery = Enrolled.of(self._basis, gallery_images, palms, layout)
-        self._desk = Desk.of(self._gallery, layout)
+        self._work = Workspace.of(self._gallery, layout)
         self._probes = tiled_columns(self._basis, probe_images)
         self._members = np.arange(len(probe_images))
         self._ballots = np.zeros((len(probe_images), len(m_values)), np.int32)
-        self._contenders = np.zeros((len(probe_images), len(self._desk.compared)), np.uint32)
+        self._contenders = np.zeros((len(probe_images), len(self._work.compared)), np.uint32)
         self._votes_in_tiles = self._ballots.size
         self._unexplained = 0.15  # the share of variance that the bounds leave out
 
@@ -88,7 +90,7 @@ class _Poll:
         columns, directions, layout = self._subspaces[index], self._directions[index], self._layout
         bounded, finished, tied = cast_ballots(
             self._probes, self._members, columns, directions, self._unexplained,
-            layout, self._gallery, self._desk, tally, self._ballots, self._contenders,
+            layout, self._gallery, self._work, tally, self._ballots, self._contenders,
         )  # fmt: skip
         if len(tied):
             settle_ties(

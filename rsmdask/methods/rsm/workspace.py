@@ -46,7 +46,7 @@ class Enrolled(NamedTuple):
         )
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """For a tile of probes."""
 
     by_slot: np.ndarray  # (slot, probe) features
@@ -61,7 +61,7 @@ class Desk(NamedTuple):
     by_lane: np.ndarray  # (field * lane, probe): the same
 
     @classmethod
-    def of(cls, gallery: Enrolled, layout: Layout) -> "Desk":
+    def of(cls, gallery: Enrolled, layout: Layout) -> "Workspace":
         slots, tiles = len(layout.stage_of), gallery.columns.shape[1]
         lanes, queue = slots // layout.depth, min(tiles, LONGEST_ROUND) * TILE + 1
         offsets, compared, marks, pairs = (

@@ -1,0 +1,12 @@
+from .contract import Decision as Decision
+from .contract import Draw as Draw
+from .contract import Matcher as Matcher
+from .contract import Method as Method
+from .contract import NestedSearch as NestedSearch
+from .contract import SearchCost as SearchCost
+from .registry import load_method as load_method
+from .registry import load_methods as load_methods
+from .robust.method import RobustRSM as RobustRSM
+from .rsm.method import RSM as RSM
+from .rsm.method import SubspaceMethod as SubspaceMethod
+from .spec import MethodSpec as MethodSpec
