@@ -116,7 +116,10 @@ def test_the_dependencies_are_what_the_package_imports():
     declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
     used = {name.partition(".")[0] for item in read_package().items() for name in names_used(*item)}
     providers = packages_distributions()
-    imported = {providers[name][0].lower() for name in used - {"rsmdask", *sys.stdlib_module_names}}
+    imported = {
+        providers[name][0].lower().replace("_", "-")
+        for name in used - {"rsmdask", *sys.stdlib_module_names}
+    }
     assert declared - imported == {"bokeh"}  # for Dask's panes
     assert imported - declared == {"distributed", "dask-jobqueue"}  # in extras, Dask's and ours
 

@@ -117,7 +117,7 @@ def load_recipes(methods: Sequence[str | Method], options: Mapping[str, Any]) ->
 
 def _vetted(label: str, recipe: Recipe) -> Recipe:
     method, kind = recipe.method, type(recipe.method)
-    if kind.fit is Method.fit and not isinstance(method, Matcher):
+    if kind.fit is Method.fit and not (method.fits_in_two_steps or isinstance(method, Matcher)):
         raise InputError(f"{label} cannot score. Give it `fit`, or subclass rsmdask.Matcher too.")
     if own_code.is_ours(kind):
         return recipe
