@@ -1,6 +1,8 @@
 """Black borders, which a crop gets where it runs off its photograph."""
 
 import numpy as np
+import scipy
+import skimage
 
 _LEAST_SHARE = 1 / 8  # of the outermost pixels
 _STILL_DARK = 0.25  # of the way from black to the median: JPEG leaves a border uneven
@@ -26,12 +28,12 @@ def without_black_borders(images: np.ndarray) -> np.ndarray:
 
 
 def _painted_over(image: np.ndarray, black: float) -> np.ndarray:
-    from scipy import ndimage  # slow to import, and most ROIs have no border
-
     dark = image < black + _STILL_DARK * (np.median(image.astype(float)) - black)
-    regions = ndimage.label(np.pad(dark, 1, constant_values=True))[0]
-    border = ndimage.binary_dilation((regions == regions[0, 0])[1:-1, 1:-1])
+    regions = skimage.measure.label(np.pad(dark, 1, constant_values=True), connectivity=1)
+    border = scipy.ndimage.binary_dilation((regions == regions[0, 0])[1:-1, 1:-1])
     if border.all() or not border.any():
         return image
-    nearest = ndimage.distance_transform_edt(border, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(
+        border, return_distances=False, return_indices=True
+    )
     return image[tuple(nearest)]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rsmdask.errors import InputError
@@ -20,7 +21,7 @@ _VARIABLE = "ICAtextureFilters"
 
 
 def learn_filters(images: np.ndarray, seed: int) -> np.ndarray:
-    """Kannala and Rahtu's recipe, on random patches of (sample, row, col) images.
+    """Kannala and Rahtu's procedure, on random patches of (sample, row, col) images.
 
     The patches lose their mean and their contrast, PCA whitens their strongest directions,
     and ICA rotates those. Any rotation gives uncorrelated responses, so ICA need not converge.
@@ -42,7 +43,7 @@ def learn_filters(images: np.ndarray, seed: int) -> np.ndarray:
                 f"The training images have too little texture to learn {bits} BSIF filters from. "
                 "Give a bank with --filters FILE.mat."
             )
-        # An eigenvector's sign is LAPACK's whim, and it would steer ICA.
+        # An eigenvector's sign is arbitrary, and would change where ICA ends.
         axes *= np.sign(random.normal(size=len(axes)) @ axes)
         whitening = axes[:, -bits:] / np.sqrt(variances[-bits:])
         rotation = independent_rotation(patches @ whitening, random.normal(size=(bits, bits)))
@@ -66,16 +67,14 @@ def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
 
 def read_filters(path: str | os.PathLike[str]) -> np.ndarray:
     """The variable ``ICAtextureFilters`` of a .mat file, or its only one."""
-    from scipy.io import loadmat, whosmat
-
     try:
         with Path(path).open("rb") as file:
-            shapes = {name: shape for name, shape, _ in whosmat(file)}
+            shapes = {name: shape for name, shape, _ in scipy.io.whosmat(file)}
             name = next(iter(shapes)) if len(shapes) == 1 else _VARIABLE
             if name not in shapes:
                 raise InputError(f"{path} has no variable {_VARIABLE}. Give the filters that name.")
             _check_shape(shapes[name], str(path))
-            bank = loadmat(file, variable_names=[name])[name]
+            bank = scipy.io.loadmat(file, variable_names=[name])[name]
     except InputError:
         raise
     except Exception as error:  # SciPy's reader raises many unrelated types

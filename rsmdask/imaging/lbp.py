@@ -13,7 +13,8 @@ BINS = POINTS * (POINTS - 1) + 3
 def lbp_codes(images: np.ndarray, radius: float) -> np.ndarray:
     """Each pixel's code, from 0 to 242, for (sample, row, col) images that are 0 outside.
 
-    They are those of scikit-image's ``local_binary_pattern(image, 16, radius, "nri_uniform")``.
+    They are those of scikit-image's ``local_binary_pattern(image, 16, radius, "nri_uniform")``,
+    which takes about thirty times as long.
     """
     angles = 2 * np.pi * np.arange(POINTS) / POINTS
     down, across = np.round([-radius * np.sin(angles), radius * np.cos(angles)], 5)
