@@ -1,5 +1,5 @@
-"""Figures and tables of results.
+"""Figures and tables of results, for a terminal, a report, a paper and the live page."""
 
-`summary` reduces a result to rows, which `tables` and `comparison` put into words. The plots share
-`drawing`. `page` joins them as HTML, and `exports` as files for a paper.
-"""
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

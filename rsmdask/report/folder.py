@@ -1,12 +1,13 @@
 """A folder of exports. A CSV file has no room for a marker, so a list says which files are ours."""
 
+import contextlib
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rsmdask.errors import InputError
-from rsmdask.storage.artifacts import MARKER, check_artifact, check_folder, write_artifact
+from rsmdask.storage.artifacts import MARKER, check_folder, check_permission
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.storage.stores import checksum
 
@@ -27,18 +28,10 @@ class ExportFolder:
     def at(cls, path: PathLike, names: Iterable[str]) -> "ExportFolder":
         """Refuse, before anything is written, a folder where one of ``names`` is the user's."""
         location = check_folder(path, "the exports")
-        check_artifact(str(location / _LIST))
-        try:
-            written = json.loads((location / _LIST).read() or '{"files": {}}')["files"]
-        except (ValueError, KeyError) as error:
-            raise InputError(f"{location / _LIST} is damaged. Use another folder.") from error
-        folder = cls(location, {n: sums for n, sums in written.items() if _stays_inside(n)})
+        check_permission(location / _LIST)
+        folder = cls(location, _read_list(location / _LIST))
         for name in names:
-            if (location / name).exists() and not folder._is_ours(name):
-                raise InputError(
-                    f"{location / name} was edited, or rsmdask did not write it. "
-                    "Move it, or use another folder."
-                )
+            folder._check(name)
         return folder
 
     def write(self, files: Files) -> list[str]:
@@ -49,6 +42,7 @@ class ExportFolder:
             del self.written[name]
         for name, make in files.items():
             content = make()
+            self._check(name)  # again, since long work may have come between
             # Listed first, beside the old content, so that a stop leaves either one known.
             self.written.setdefault(name, []).append(checksum(content))
             self._save_list()
@@ -57,14 +51,28 @@ class ExportFolder:
         self._save_list()
         return [str(self.location / name) for name in files]
 
+    def _check(self, name: str) -> None:
+        if (self.location / name).exists() and not self._is_ours(name):
+            raise InputError(
+                f"{self.location / name} was edited, or rsmdask did not write it. "
+                "Move it, or use another folder."
+            )
+
     def _is_ours(self, name: str) -> bool:
         content = (self.location / name).read()
         return content is not None and checksum(content) in self.written.get(name, ())
 
     def _save_list(self) -> None:
         content = json.dumps({"about": MARKER, "files": self.written}, indent=1)
-        write_artifact(str(self.location / _LIST), content.encode())
+        (self.location / _LIST).write(content.encode())
 
 
-def _stays_inside(name: str) -> bool:
-    return ".." not in PurePosixPath(name).parts
+def _read_list(file: Location) -> dict[str, list[int]]:
+    if not file.exists():
+        return {}
+    with contextlib.suppress(ValueError):
+        match json.loads(file.read() or b""):
+            case {"about": about, "files": dict(files), **more} if about == MARKER and not more:
+                inside = (name for name in files if ".." not in PurePosixPath(name).parts)
+                return {name: files[name] for name in inside}
+    raise InputError(f"{file} was edited, or rsmdask did not write it. Use another folder.")

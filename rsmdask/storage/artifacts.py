@@ -1,14 +1,24 @@
-"""Single files that rsmdask makes for people: figures, contact sheets and pages."""
+"""Single files that rsmdask makes for people: figures, contact sheets and pages.
 
+Each carries a checksum of itself, and is replaced only while that still holds.
+"""
+
+import itertools
+import logging
 import tempfile
+import zlib
 from pathlib import Path
 
 from rsmdask.errors import InputError
 from rsmdask.storage.location import Location, PathLike, temporary_name
 
-MARKER = "Made by rsmdask"  # by which it knows a file as its own, and so may replace it
+MARKER = "Made by rsmdask"
 
 _HEAD = 4096
+_CHECKSUM = b"rsmdask-crc32"
+_PNG, _PNG_HEADER_BYTES = b"\x89PNG", 33
+
+logger = logging.getLogger(__name__)
 
 
 def check_permission(output: Location) -> None:
@@ -24,10 +34,16 @@ def check_permission(output: Location) -> None:
 
 
 def check_artifact(path: PathLike) -> None:
-    """Refuse, before long work, a path that holds something that rsmdask did not write."""
+    """Refuse, before long work, a file that rsmdask did not write, or that was edited since."""
     file = Location.of(path)
-    if file.exists() and MARKER.encode() not in (file.read() or b"")[:_HEAD]:
-        raise InputError(f"{file} exists and rsmdask did not write it. Use another path.")
+    content = file.read() or b""
+    if file.exists() and not _lacks_checksum(content):
+        if _CHECKSUM not in content[:_HEAD]:
+            raise InputError(f"{file} exists and rsmdask did not write it. Use another path.")
+        if not _is_unchanged(content):
+            raise InputError(
+                f"{file} was edited after rsmdask wrote it. Move it, or use another path."
+            )
     check_permission(file)
 
 
@@ -39,6 +55,37 @@ def check_folder(path: PathLike, purpose: str) -> Location:
 
 
 def write_artifact(path: PathLike, content: bytes) -> None:
-    """Write ``content``, which has `MARKER` in its first 4 kB."""
+    """Write a PNG or an HTML file, with its checksum in it."""
     check_artifact(path)
-    Location.of(path).write(content)
+    file = Location.of(path)
+    if _lacks_checksum(file.read() or b""):
+        names = (Location(f"{file}.old{number or ''}") for number in itertools.count())
+        kept = next(name for name in names if not name.exists())
+        file.move_to(kept)
+        logger.info(f"An older rsmdask wrote {file}. It is kept as {kept}.")
+    at = _place_of_checksum(content)
+    file.write(content[:at] + _checksum_field(content) + content[at:])
+
+
+def _lacks_checksum(content: bytes) -> bool:
+    """Whether it is from rsmdask 0.1, whose files do not show whether they were edited."""
+    return MARKER.encode() in content[:_HEAD] and _CHECKSUM not in content[:_HEAD]
+
+
+def _is_unchanged(content: bytes) -> bool:
+    at = _place_of_checksum(content)
+    end = at + len(_checksum_field(content[:at]))
+    return content[at:end] == _checksum_field(content[:at] + content[end:])
+
+
+def _place_of_checksum(content: bytes) -> int:
+    """After a PNG file's header, or after a page's doctype."""
+    return _PNG_HEADER_BYTES if content.startswith(_PNG) else content.find(b">") + 1
+
+
+def _checksum_field(content: bytes) -> bytes:
+    """A PNG text chunk or an HTML comment."""
+    if not content.startswith(_PNG):
+        return b"\n<!-- %s %08x -->" % (_CHECKSUM, zlib.crc32(content))
+    text = b"%s\0%08x" % (_CHECKSUM, zlib.crc32(content))
+    return len(text).to_bytes(4) + b"tEXt" + text + zlib.crc32(b"tEXt" + text).to_bytes(4)

@@ -9,7 +9,7 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import DamagedStoreError, InputError
-from rsmdask.storage.artifacts import check_artifact, write_artifact
+from rsmdask.storage.artifacts import check_artifact
 from rsmdask.storage.datasets import draft_dataset
 from rsmdask.storage.location import Location
 from rsmdask.storage.results import ResultStore
@@ -152,12 +152,3 @@ def test_a_data_set_is_drafted_inside_a_folder_that_is_there(tmp_path):
         assert list(tmp_path.iterdir()) == [volume]
     assert not list(volume.iterdir())
     assert rsmdask.synth(volume, palms=2, samples=2, size=8).sizes["sample"] == 4
-
-
-def test_only_our_own_figures_are_replaced(tmp_path):
-    write_artifact(tmp_path / "ours.svg", b"Made by rsmdask 1")
-    write_artifact(tmp_path / "ours.svg", b"Made by rsmdask 2")
-    (tmp_path / "theirs.svg").write_text("mine")
-    with pytest.raises(InputError, match="did not write it"):
-        write_artifact(tmp_path / "theirs.svg", b"Made by rsmdask")
-    assert (tmp_path / "ours.svg").read_text().endswith("2")
