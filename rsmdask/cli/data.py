@@ -1,12 +1,12 @@
 """The commands that make data sets."""
 
 import sys
-import warnings
 from collections import defaultdict
 from typing import Annotated, Any
 
 import typer
 
+from rsmdask import data
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json, running
 
 _Store = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A path or an s3:// URL.")]
@@ -31,9 +31,7 @@ def synth(
 ) -> None:
     """Make a data set of synthetic palms."""
     with running(workers, scheduler, cluster, prefer_threads=True):
-        from rsmdask.data.synthetic import Studio
-
-        Studio.of(palms, samples, size, bands.split(","), seed).store(store, overwrite)
+        data.PalmGenerator.of(palms, samples, size, bands.split(","), seed).store(store, overwrite)
     print_dataset(store, as_json)
 
 
@@ -46,8 +44,22 @@ def ingest(
         str | None,
         typer.Option(help="How files are named, such as '{band}/{palm}/{session}_{shot}.jpg'."),
     ] = None,
+    probes: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="The probes of a fixed split, such as test.txt."),
+    ] = None,
+    root: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where a manifest's relative paths start.")
+    ] = None,
     roi: Annotated[bool, typer.Option("--roi", help="Cut ROIs from whole hands.")] = False,
     roi_size: Annotated[int, typer.Option(help="The side of a cut ROI, in pixels.")] = 128,
+    hand_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="The landmark model, for everyday photos. Default: RSMDASK_HAND_MODEL.",
+        ),
+    ] = None,
     preview: Annotated[
         str | None, typer.Option(metavar="FILE.png", help="Draw where the ROIs were cut.")
     ] = None,
@@ -62,40 +74,46 @@ def ingest(
 ) -> None:
     """Make a data set from your images. The layout is recognised."""
     with running(workers, scheduler, cluster, prefer_threads=True):
-        from PIL.Image import DecompressionBombWarning
-
-        from rsmdask.data.ingestion import Ingestion
-
-        warnings.simplefilter("ignore", DecompressionBombWarning)  # ingest has a lower limit
-        Ingestion(source, store, pattern, roi, roi_size, preview, keep_whole, overwrite).run()
+        data.Ingestion(
+            source,
+            store,
+            pattern=pattern,
+            probes=probes,
+            root=root,
+            roi=roi,
+            roi_size=roi_size,
+            hand_model=hand_model,
+            preview=preview,
+            keep_whole=keep_whole,
+            overwrite=overwrite,
+        ).run()
     print_dataset(store, as_json)
     if preview:
         print(f"The preview is {preview}.", file=sys.stderr)
 
 
 def print_dataset(store: str, as_json: bool, *, verify: bool = False) -> None:
-    from rsmdask.data.dataset import describe
-    from rsmdask.storage.datasets import read_dataset
-
-    stored = read_dataset(store)
-    if verify:
-        stored.verify()
-    (print_json if as_json else _print_table)(describe(stored))
+    (print_json if as_json else _print_table)(data.describe_dataset(store, verify=verify))
 
 
 def _print_table(description: dict[str, Any]) -> None:
     fewest, most = description["samples_per_palm"].values()
     each = str(most) if fewest == most else f"{fewest} to {most}"
-    persons, resized = description["persons"], description["resized"]
+    persons, resized, split = description["persons"], description["resized"], description["split"]
     images = f"{description['rows']}x{description['cols']} {description['dtype']}"
+    if description["roi"]:
+        images += ", cut from whole hands" + " with the landmark model" * bool(
+            description["hand_model"]
+        )
     rows = [
         ("Source", description["source"]),
         ("Layout", description["layout"]),
         ("Palms", f"{description['palms']:,}" + (f" of {persons:,} persons" if persons else "")),
         ("Samples", f"{description['samples']:,} ({each} a palm)"),
         ("Sessions", ", ".join(map(str, description["sessions"]))),
+        ("Split", split and f"{split['train']:,} to enrol, {split['test']:,} probes"),
         ("Bands", ", ".join(description["bands"])),
-        ("Images", images + (", cut from whole hands" if description["roi"] else "")),
+        ("Images", images),
         ("Resized", resized and f"{resized:,} of another size"),
     ]
     for skipped in description["skipped"]:
@@ -109,6 +127,9 @@ def _print_table(description: dict[str, Any]) -> None:
         failures[reason].append(name)
     for reason, names in failures.items():
         rows += _listing("Failed", reason, names, len(names))
+    if doubtful := description["doubtful"]:
+        reason = "stored with quality 0, as they look like no palm's ROI"
+        rows += _listing("Doubtful", reason, doubtful, len(doubtful))
     print_fields(rows)
 
 

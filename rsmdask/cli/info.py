@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import rsmdask
+from rsmdask import storage
 from rsmdask.cli.common import Json, print_json
 from rsmdask.cli.data import print_dataset
 from rsmdask.cli.gallery import print_gallery
@@ -17,14 +18,11 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Describe a store, and check that it is whole."""
-    from rsmdask.storage.galleries import is_gallery
-    from rsmdask.storage.location import Location
-    from rsmdask.storage.results import is_result
-
-    if is_gallery(Location.of(store)):
+    kind = storage.store_kind(store)
+    if kind == "gallery":
         description = rsmdask.Gallery.open(store).describe(check=verify)
         (print_json if as_json else print_gallery)(description)
-    elif is_result(Location.of(store)):
+    elif kind == "result":
         print_result(rsmdask.open_result(store), as_json)
     else:
         print_dataset(store, as_json, verify=verify)

@@ -23,12 +23,13 @@ _NAMES = {
     "sessions": ("sessions", "session"),
     "persons": ("persons", "person"),
     "bands": ("bands", "band"),
+    "split": ("split", "splits"),
 }
 _MATLAB_BYTES = {"int8": 1, "uint8": 1, "logical": 1, "int16": 2, "uint16": 2, "single": 4}
 
 
 def read_arrays(path: Path) -> Catalog:
-    """The variables ``images`` and ``palms``, and optionally sessions, persons and bands."""
+    """The variables ``images`` and ``palms``, and optionally sessions, persons, bands, split."""
     is_matlab = path.suffix.lower() == ".mat"
     try:
         arrays, unused = (_read_mat if is_matlab else _read_npz)(path)

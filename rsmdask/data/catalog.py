@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from rsmdask.data.files import Skipped
+from rsmdask.data.splits import TEST, TRAIN, checked_split
 from rsmdask.errors import InputError
 from rsmdask.labels import GRAY
 from rsmdask.storage.datasets import Labels
@@ -29,6 +30,9 @@ class Picture(Protocol):
     def load(self, photo_side: int | None = None) -> np.ndarray:
         """Its pixels, as `decode_image` gives them."""
 
+    def checksum(self) -> int:
+        """A CRC-32 of its content, which is found without decoding it."""
+
 
 # One capture's picture in each band, or None where there is none.
 Sample = list[Picture | None]
@@ -47,6 +51,7 @@ class Entry(NamedTuple):
     band: str = GRAY
     session: str = "1"
     shot: str = ""
+    split: str = ""
 
 
 class Catalog(NamedTuple):
@@ -55,6 +60,13 @@ class Catalog(NamedTuple):
     layout: str
     entries: list[Entry]
     skipped: Skipped
+
+
+class _Capture(NamedTuple):
+    palm: str
+    session: int
+    is_probe: bool
+    shot: str
 
 
 def natural_key(text: str) -> tuple[str | int, ...]:
@@ -70,17 +82,19 @@ def evenly_spaced(items: Sequence[_Item], count: int) -> list[_Item]:
 
 
 def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
-    """Group entries into samples, sorted by palm, capture session and shot. Gives labels too."""
+    """Group entries into samples, in the order of palm, capture session, split and shot."""
     key = functools.cache(natural_key)
     palms = _palm_names(entries)
     sessions = _session_numbers({entry.session for entry in entries})
     bands = _band_order({entry.band for entry in entries})
     column = {band: index for index, band in enumerate(bands)}
+    splits = {word: word and checked_split(word) for word in {entry.split for entry in entries}}
 
-    captures: dict[tuple[str, int, str], Sample] = {}
+    captures: dict[_Capture, Sample] = {}
     shots = {shot: _unpadded(shot) for shot in {entry.shot for entry in entries}}
     for entry, palm in zip(entries, palms, strict=True):
-        capture = (palm, sessions[entry.session], shots[entry.shot])
+        is_probe = splits[entry.split] == TEST
+        capture = _Capture(palm, sessions[entry.session], is_probe, shots[entry.shot])
         sample = captures.setdefault(capture, [None] * len(bands))
         if other := sample[column[entry.band]]:
             raise InputError(
@@ -89,17 +103,19 @@ def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
             )
         sample[column[entry.band]] = entry.picture
 
-    order = sorted(captures, key=lambda at: (key(at[0]), at[0], at[1], key(at[2]), at[2]))
+    order = sorted(captures, key=lambda at: (key(at.palm), *at[:3], key(at.shot), at.shot))
     samples = [captures[capture] for capture in order]
     names = [[picture.name if picture else "" for picture in sample] for sample in samples]
     labels = {
         "band": np.array(bands),
-        "palm": np.array([palm for palm, _, _ in order]),
-        "session": np.array([session for _, session, _ in order]),
+        "palm": np.array([capture.palm for capture in order]),
+        "session": np.array([capture.session for capture in order]),
         "file": np.array(names),
     }
     if persons := _persons(entries, palms):
-        labels["person"] = np.array([persons[palm] for palm, _, _ in order])
+        labels["person"] = np.array([persons[capture.palm] for capture in order])
+    if any(splits):
+        labels["split"] = np.array([TEST if capture.is_probe else TRAIN for capture in order])
     return samples, labels
 
 

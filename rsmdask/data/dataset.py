@@ -1,7 +1,7 @@
 """A data set: ``image(sample, band, row, col)``, labelled by palm and capture session.
 
-It may also have ``person(sample)``, ``file(sample, band)`` and ``failure(sample, band)``. A failure
-is "" for a usable image, and otherwise the reason why its pixels are zeros.
+It may also have ``person`` and ``split`` over sample, and ``file``, ``failure`` and ``quality``
+over (sample, band). A failure is "" for a usable image, or else the reason why it is all zeros.
 """
 
 import json
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rsmdask.data.splits import checked_split
+from rsmdask.data.splits import TEST, TRAIN, checked_split
 from rsmdask.errors import InputError
 from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import band_names, checked_labels, session_numbers
-from rsmdask.storage.datasets import IMAGE_DIMS, LABEL_DIMS, Labels, StoredDataset, read_dataset
+from rsmdask.storage.datasets import IMAGE_DIMS, LABEL_DIMS, Labels, read_dataset
 from rsmdask.storage.location import PathLike
 
 if TYPE_CHECKING:
@@ -23,9 +23,25 @@ if TYPE_CHECKING:
 
 
 def open_dataset(path: PathLike) -> "xr.Dataset":
-    """The data set that `ingest` or `synth` stored at ``path``.
+    """Open a data set that `ingest` or `synth` stored.
 
-    Its images load lazily, and each chunk is verified when it is read.
+    Parameters
+    ----------
+    path
+        The data set's folder, or its ``s3://`` URL.
+
+    Returns
+    -------
+    ``image`` over (sample, band, row, col), with the labels as coordinates. The images load
+    lazily, and each chunk is verified when it is read.
+
+    Examples
+    --------
+    >>> import tempfile, rsmdask
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = rsmdask.synth(folder, palms=2, samples=3, size=16)
+    ...     open_dataset(folder).image.values.shape
+    (6, 1, 16, 16)
     """
     import dask.array as da
     from dask.task_spec import Task
@@ -40,7 +56,9 @@ def open_dataset(path: PathLike) -> "xr.Dataset":
     ]
     graph, chunks = {read.key: read for read in reads}, (images.length, 1, -1, -1)
     lazy = da.Array(graph, name, chunks, images.dtype, shape=images.shape)
-    return dataset_of(lazy, stored.labels, stored.attrs)
+    dataset = dataset_of(lazy, stored.labels, stored.attrs)
+    dataset.encoding["source"] = images.store.url  # where xarray keeps a file's path
+    return dataset
 
 
 def from_arrays(
@@ -65,6 +83,10 @@ def from_arrays(
         The name of each band.
     split
         (sample,) "train" for a sample to enrol and "test" for a probe, to fix the split.
+
+    Returns
+    -------
+    ``image`` over (sample, band, row, col), with the labels as coordinates.
 
     Examples
     --------
@@ -136,8 +158,19 @@ def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:
     return images
 
 
-def describe(stored: StoredDataset) -> dict[str, Any]:
-    """What a data set holds and what was left out of it, as JSON values. It reads no image."""
+def describe_dataset(path: PathLike, *, verify: bool = False) -> dict[str, Any]:
+    """What a stored data set holds and what was left out of it, as JSON values.
+
+    Parameters
+    ----------
+    path
+        The data set's folder, or its ``s3://`` URL.
+    verify
+        Read every image, and name a file that is missing or damaged.
+    """
+    stored = read_dataset(path)
+    if verify:
+        stored.verify()
     labels, attrs = stored.labels, stored.attrs
     samples, _, rows, cols = stored.images.shape
     counts = np.unique(labels["palm"], return_counts=True)[1]
@@ -159,12 +192,19 @@ def describe(stored: StoredDataset) -> dict[str, Any]:
         "samples": samples,
         "samples_per_palm": {"min": int(counts.min()), "max": int(counts.max())},
         "sessions": np.unique(labels["session"]).tolist(),
+        "split": _split_counts(labels["split"]) if "split" in labels else None,
         "bands": labels["band"].tolist(),
         "rows": rows,
         "cols": cols,
         "dtype": stored.images.dtype.name,
         "roi": attrs.get("roi", False),
+        "hand_model": attrs.get("hand_model"),
         "resized": attrs.get("resized", 0),
         "failures": failures,
+        "doubtful": labels["file"][labels["quality"] == 0].tolist() if "quality" in labels else [],
         "skipped": json.loads(attrs.get("skipped", "[]")),
     }
+
+
+def _split_counts(split: np.ndarray) -> dict[str, int]:
+    return {side: int((split == side).sum()) for side in (TRAIN, TEST)}

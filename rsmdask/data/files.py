@@ -1,11 +1,8 @@
 """Find the image files of a folder or a zip, and read their bytes wherever a task runs."""
 
-import contextlib
-import functools
-import lzma
 import os
 import re
-import zipfile
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsmdask.data import zips
 from rsmdask.data.decoding import IMAGE_SUFFIXES, UnreadableImageError, decode_image
+from rsmdask.data.zips import closing_zips as closing_zips
 from rsmdask.errors import InputError
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.storage.stores import ROOT
@@ -25,9 +24,6 @@ MOST_ZIP_BYTES = 64 << 30
 # File names by the reason why they were left out.
 Skipped = dict[str, list[str]]
 
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
-
-_MARKED_UTF8 = 0x800
 _SYSTEM_FILE = re.compile(r"(?:^|/)(?:\.|__MACOSX/|@eaDir/|Thumbs\.db$|desktop\.ini$)", re.I)
 
 
@@ -41,16 +37,18 @@ class ImageFile(NamedTuple):
     def load(self, photo_side: int | None = None) -> np.ndarray:
         return decode_image(self.read(), self.name, photo_side)
 
+    def checksum(self) -> int:
+        if self.member is None:
+            return zlib.crc32(self.read())
+        return zips.archive(self.path).getinfo(self.member).CRC
+
     def read(self) -> bytes:
         try:
             if self.member is None:
                 with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 (faster)
                     _check_size(self.name, size := os.fstat(file.fileno()).st_size)
                     return file.read(size)
-            archive = _archive(self.path)
-            member = archive.getinfo(self.member)
-            with archive.open(member) as stream:
-                return stream.read(member.file_size)  # no more than the size that was checked
+            return zips.read_member(self.path, self.member)
         except InputError:
             raise
         except FileNotFoundError as error:
@@ -58,7 +56,7 @@ class ImageFile(NamedTuple):
                 f"{self.path} is not there for the worker that must read it. "
                 "Keep the source in place, at a path that every worker sees."
             ) from error
-        except (OSError, KeyError, *ZIP_ERRORS) as error:
+        except (OSError, KeyError, *zips.ZIP_ERRORS) as error:
             cause = getattr(error, "strerror", None) or error
             fault = f"cannot be read ({cause}). Replace or remove it."
             raise UnreadableImageError(self.name, fault) from error
@@ -108,15 +106,6 @@ def list_images(source: PathLike) -> tuple[list[ImageFile], Skipped]:
     return sorted(images), skipped
 
 
-@contextlib.contextmanager
-def closing_zips() -> Iterator[None]:
-    """Afterwards, close the zip that this process keeps open to read images from."""
-    try:
-        yield
-    finally:
-        _parsed_archive.cache_clear()
-
-
 def _folder_files(root: Path) -> Iterator[ImageFile]:
     pending: list[tuple[Path, str, tuple[Path, ...]]] = [(root, "", ())]
     while pending:
@@ -140,8 +129,8 @@ def _folder_files(root: Path) -> Iterator[ImageFile]:
 def _zip_files(path: Path) -> Iterator[ImageFile]:
     location = str(path)
     try:
-        members = _archive(location).infolist()
-    except (OSError, *ZIP_ERRORS) as error:
+        members = zips.archive(location).infolist()
+    except (OSError, *zips.ZIP_ERRORS) as error:
         raise InputError(f"{path} is not a complete zip ({error}). Fetch it again.") from error
     if sum(member.file_size for member in members) > MOST_ZIP_BYTES:
         raise InputError(
@@ -150,33 +139,22 @@ def _zip_files(path: Path) -> Iterator[ImageFile]:
         )
     seen = set()
     for member in members:
-        name = member.orig_filename.replace("\\", "/").removeprefix("./").replace("/./", "/")
-        if not member.flag_bits & _MARKED_UTF8:  # macOS and Linux write UTF-8 without saying so
-            name = name.encode("cp437").decode(errors="backslashreplace")
+        name = _printable(zips.member_name(member))
         if name.endswith("/"):
             continue
         if name.lower().endswith(IMAGE_SUFFIXES):
             _check_size(name, member.file_size)
             if member.flag_bits & 1:
                 raise InputError(f"{path} needs a password. Unpack it and give the folder.")
+            if member.compress_type not in zips.METHODS:
+                raise InputError(
+                    f"{path} is packed by a method that rsmdask lacks (number "
+                    f"{member.compress_type}). Unpack it and give the folder."
+                )
             if name in seen:
                 raise InputError(f"{path} holds two files named {name}. Zip the folder afresh.")
             seen.add(name)
         yield ImageFile(name, location, member.filename)
-
-
-def _archive(path: str) -> zipfile.ZipFile:
-    status = os.stat(path)  # noqa: PTH116 (faster)
-    return _parsed_archive(path, status.st_ino, status.st_mtime_ns, status.st_size)
-
-
-@functools.lru_cache(maxsize=1)
-def _parsed_archive(path: str, *version: int) -> zipfile.ZipFile:
-    """Parse a zip once in each process, and again only if its file's ``version`` changes.
-
-    Parsing the directory in every task would take quadratic time.
-    """
-    return zipfile.ZipFile(path)
 
 
 def _check_size(name: str, size: int) -> None:
@@ -186,5 +164,5 @@ def _check_size(name: str, size: int) -> None:
 
 
 def _printable(name: str) -> str:
-    """A name from the file system, with any bytes that are not UTF-8 escaped."""
-    return name.encode(errors="backslashreplace").decode()
+    """A name as it would be typed: macOS stores accents apart. Non-UTF-8 bytes are escaped."""
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -1,32 +1,37 @@
 """From the files that people have to a data set store."""
 
+import dataclasses
 import json
 import math
+import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rsmdask.checks import whole_number
-from rsmdask.data import hands
-from rsmdask.data.catalog import Sample, arrange, evenly_spaced, natural_key
+from rsmdask.data import screening
+from rsmdask.data.catalog import Picture, Sample, arrange, evenly_spaced, natural_key
 from rsmdask.data.dataset import open_dataset
-from rsmdask.data.files import Skipped, closing_zips
-from rsmdask.data.loading import Loader, Seen
-from rsmdask.data.screening import check_one_scale, check_some_usable, find_duplicates
-from rsmdask.data.sources import read_source
+from rsmdask.data.files import Skipped
+from rsmdask.data.loading import Seen, write_run
+from rsmdask.data.rois import RoiForm
+from rsmdask.data.sources import is_public, read_source
+from rsmdask.data.zips import closing_zips
 from rsmdask.errors import InputError
 from rsmdask.labels import texts
 from rsmdask.runtime.execution import parallel_map
 from rsmdask.storage.artifacts import check_artifact
-from rsmdask.storage.datasets import Labels, check_dataset_path, draft_dataset
-from rsmdask.storage.location import PathLike
+from rsmdask.storage.datasets import Labels, check_dataset_path, check_same_labels, draft_dataset
+from rsmdask.storage.location import PathLike, in_parallel
 
 if TYPE_CHECKING:
     import xarray as xr
+
+ROI_SIZE = 128
 
 _GUESSED_FROM = 5
 _NAMED_FILES = 100
@@ -39,8 +44,11 @@ def ingest(
     path: PathLike,
     *,
     pattern: str | None = None,
+    probes: PathLike | None = None,
+    root: PathLike | None = None,
     roi: bool = False,
-    roi_size: int = 128,
+    roi_size: int = ROI_SIZE,
+    hand_model: PathLike | None = None,
     preview: PathLike | None = None,
     keep_whole: bool = False,
     overwrite: bool = False,
@@ -51,25 +59,53 @@ def ingest(
     ----------
     source
         A folder, a zip, a CSV manifest, a ``path label`` list, or a .npz or .mat file.
+    path
+        A folder or an ``s3://`` URL. Only its owner can read it, unless all can read the source.
     pattern
         How the files are named, such as ``"{band}/{palm}/{session}_{shot}.jpg"``.
         By default the layout is recognised.
-    roi, roi_size, preview
-        Cut square ROIs of this size from whole hands, and draw a contact sheet to this PNG file.
+    probes
+        A second source, with the probes of a fixed split. ``source`` has the samples to enrol.
+    root
+        The folder where a manifest's relative paths start. By default, the manifest's own.
+    roi, roi_size
+        Cut square ROIs of this size from whole hands.
+    hand_model
+        The landmark model, for hands in everyday photos. By default, RSMDASK_HAND_MODEL's.
+    preview
+        Draw where the ROIs were cut, to this PNG file.
     keep_whole
-        Store images that look like whole hands as they are.
+        Store images that look like whole hands or scenes as they are.
     overwrite
         Replace a different data set at ``path``.
+
+    Returns
+    -------
+    The data set: ``image`` over (sample, band, row, col), which loads lazily, and its labels.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> images = np.random.default_rng(0).random((4, 16, 16))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.savez(f"{folder}/a.npz", images=images, palms=[7, 7, 9, 9])
+    ...     ingest(f"{folder}/a.npz", f"{folder}/a.zarr").palm.values.tolist()
+    ['7', '7', '9', '9']
     """
-    Ingestion(source, path, pattern, roi, roi_size, preview, keep_whole, overwrite).run()
+    Ingestion(
+        source,
+        path,
+        pattern=pattern,
+        probes=probes,
+        root=root,
+        roi=roi,
+        roi_size=roi_size,
+        hand_model=hand_model,
+        preview=preview,
+        keep_whole=keep_whole,
+        overwrite=overwrite,
+    ).run()
     return open_dataset(path)
-
-
-class _Form(NamedTuple):
-    """The size and the type that a data set's images share."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype
 
 
 @dataclass
@@ -78,9 +114,13 @@ class Ingestion:
 
     source: PathLike
     path: PathLike
+    _: KW_ONLY
     pattern: str | None
+    probes: PathLike | None
+    root: PathLike | None
     roi: bool
     roi_size: int
+    hand_model: PathLike | None
     preview: PathLike | None
     keep_whole: bool
     overwrite: bool
@@ -88,8 +128,10 @@ class Ingestion:
     def __post_init__(self) -> None:
         if self.roi and self.keep_whole:
             raise InputError("--roi and --keep-whole contradict each other. Give one of them.")
-        if not self.roi and (self.preview is not None or self.roi_size != 128):
-            raise InputError("--preview and --roi-size are for whole hands. Add --roi.")
+        if not self.roi and (self.preview or self.hand_model or self.roi_size != ROI_SIZE):
+            raise InputError(
+                "--preview, --roi-size and --hand-model are for whole hands. Add --roi."
+            )
         self.roi_size = whole_number("--roi-size", self.roi_size, 8, 1024)
         if self.preview is not None:
             if Path(self.preview).suffix.lower() != ".png":
@@ -98,95 +140,112 @@ class Ingestion:
         check_dataset_path(self.path)
 
     def run(self) -> None:
+        """Write the data set, and the preview if one is wanted."""
+        roi_size = self.roi_size if self.roi else None
+        form = RoiForm((), "", roi_size=roi_size, keep_whole=bool(self.keep_whole))
+        form = form.with_hand_model(self.hand_model)
         with closing_zips():
-            catalog = read_source(self.source, pattern=self.pattern, roi=self.roi)
+            catalog = read_source(
+                self.source, pattern=self.pattern, roi=self.roi, probes=self.probes, root=self.root
+            )
             samples, labels = arrange(catalog.entries)
+            pictures = [picture for sample in samples for picture in sample if picture]
             attrs = {
                 "source": Path(self.source).absolute().name,
                 "layout": catalog.layout,
                 "skipped": _summary(catalog.skipped),
-                "roi": bool(self.roi),
-            } | ({"roi_size": self.roi_size} if self.roi else {})
-            form, longest_run = self._guess_form(samples)
-            while (actual := self._store(samples, labels, attrs, form, longest_run)) != form:
+                **form.attrs,
+                **({"hands_hash": _hands_hash(pictures, form)} if self.roi else {}),
+            }
+            if not self.overwrite:
+                check_same_labels(self.path, labels, hands_hash=attrs.get("hands_hash"))
+            private = not is_public([self.source, self.probes], pictures)
+            form, longest_run = _guessed(form, pictures, len(labels["band"]))
+            while actual := self._store(samples, labels, attrs, form, longest_run, private):
                 form = actual
-
-    def _guess_form(self, samples: list[Sample]) -> tuple[_Form, int]:
-        """From a few images, guess the data set's form and how many samples a task should take.
-
-        The guess spares a pass over every file's header, and `run` starts again if it was wrong. A
-        missing or needless --roi is noticed here, before the long work.
-        """
-        pictures = evenly_spaced(
-            [picture for row in samples for picture in row if picture], _GUESSED_FROM
-        )
-        images = [picture.load() for picture in pictures]
-        if not self.roi:
-            whole = [not self.keep_whole and hands.is_whole_hand(image) for image in images]
-            if 2 * sum(whole) >= len(whole):
-                hands.refuse_whole_hand(pictures[whole.index(True)].name)
-            return _common_form(images), len(samples)
-        if all(map(hands.is_cut_already, images)):
-            raise InputError(
-                f"{pictures[0].name} looks like an ROI, not a whole hand, so leave out --roi."
-            )
-        form = _common_form(images)
-        fitting = _TASK_PIXELS // (math.prod(form.shape) * len(samples[0]))
-        longest_run = min(max(fitting, _FEWEST_HANDS), _MOST_HANDS)
-        return _Form((self.roi_size, self.roi_size), form.dtype), longest_run
 
     def _store(
         self,
         samples: list[Sample],
         labels: Labels,
         attrs: dict[str, Any],
-        form: _Form,
+        form: RoiForm,
         longest_run: int,
-    ) -> _Form:
-        """Write the images in ``form``, and give the form that suits them best.
-
-        The data set is published only if the two are the same.
-        """
+        private: bool,
+    ) -> RoiForm | None:
+        """Publish the images in ``form``, unless another suits them better: then give that one."""
         shape = (len(samples), len(labels["band"]), form.shape[0], form.shape[1])
         with draft_dataset(
-            self.path, shape, form.dtype, overwrite=self.overwrite, longest_run=longest_run
+            self.path,
+            shape,
+            form.dtype,
+            overwrite=self.overwrite,
+            private=private,
+            longest_run=longest_run,
         ) as draft:
-            loader = Loader(draft.images, self.roi, self.keep_whole)
-            shares = [samples[run.start : run.stop] for run in draft.images.runs]
+            runs = draft.images.runs
+            calls = [(draft.images, form, run, samples[run.start : run.stop]) for run in runs]
             stage = "cut-ROIs" if self.roi else "decode-images"
-            results = parallel_map(stage, loader, draft.images.runs, shares)
-            draft.record(written for written, _ in results)
-            seen = [row for _, rows in results for row in rows]
+            results = parallel_map(stage, write_run, *zip(*calls, strict=True))
+            draft.record(result.checksums for result in results)
+            seen = [row for result in results for row in result.seen]
 
             usable = [image for row in seen for image in row if not image.failure]
-            if usable and (actual := _common_form(usable)) != form:
+            if usable and (actual := _fitted(form, usable)) != form:
                 return actual
-            if form.dtype == np.uint16:
-                check_one_scale(seen, labels)
-            failures = np.array([[image.failure for image in row] for row in seen])
+            if form.dtype == "uint16":
+                screening.check_one_scale(seen, labels)
+            failures = np.array([[image.failure for image in row] for row in seen], object)
             if self.preview is not None:
                 from rsmdask.data.preview import draw_preview
 
-                draw_preview(samples, (failures != "").all(axis=1), self.preview)
-            duplicates = find_duplicates(seen, labels)
-            labels = labels | {"failure": texts(failures.astype(object) + duplicates)}
-            check_some_usable(labels)
+                draw_preview(samples, failures, form, self.preview, private)
+            duplicates = screening.find_duplicates(seen, labels)
+            labels = labels | {"failure": texts(failures + duplicates)}
+            screening.check_some_usable(labels)
+            screening.check_mostly_rois(np.concatenate([r.not_rois for r in results]), labels)
+            quality = np.concatenate([result.quality for result in results])
+            labels["quality"] = np.where(labels["failure"] == "", quality, np.nan)
             draft.erase(duplicates != "")
             resized = sum(image.shape != form.shape for image in usable)
             draft.publish(labels, attrs | {"resized": resized})
-        return form
+        return None
 
 
-def _common_form(images: Sequence[np.ndarray | Seen]) -> _Form:
-    """The most frequent size, and the deepest type."""
-    shapes = Counter(image.shape for image in images)
+def _guessed(form: RoiForm, pictures: list[Picture], bands: int) -> tuple[RoiForm, int]:
+    """From a few images, guess the data set's form and how many samples a task should take.
+
+    The guess spares a pass over every file's header, and `Ingestion.run` starts again if it was
+    wrong. A missing or needless --roi is noticed here, before the long work.
+    """
+    some = evenly_spaced(pictures, _GUESSED_FROM)
+    images = [picture.load(form.photo_side) for picture in some]
+    screening.check_kind_of_images(images, [picture.name for picture in some], form)
+    form = _fitted(form, images)
+    if not form.roi_size:
+        return form, len(pictures)
+    fitting = _TASK_PIXELS // (math.prod(form.shape) * bands)
+    longest_run = min(max(fitting, _FEWEST_HANDS), _MOST_HANDS)
+    return dataclasses.replace(form, shape=(form.roi_size, form.roi_size)), longest_run
+
+
+def _fitted(form: RoiForm, images: Sequence[np.ndarray | Seen]) -> RoiForm:
+    """The form with these images' most frequent size, and their deepest type."""
+    shapes = Counter(image.shape[:2] for image in images)
     dtypes = {image.dtype for image in images}
     if len({dtype.kind for dtype in dtypes}) > 1:
         raise InputError(
             "Some images hold floating-point pixels and others whole numbers, so their scales "
             "cannot be compared. Save them all in one way."
         )
-    return _Form(max(shapes, key=lambda shape: (shapes[shape], shape)), np.result_type(*dtypes))
+    commonest = max(shapes, key=lambda shape: (shapes[shape], shape))
+    return dataclasses.replace(form, shape=commonest, dtype=np.result_type(*dtypes).name)
+
+
+def _hands_hash(pictures: list[Picture], form: RoiForm) -> int:
+    """A checksum of what decides the ROIs, which tells two runs apart before either cuts."""
+    checksums = in_parallel(lambda picture: picture.checksum(), pictures)
+    return zlib.crc32(json.dumps([checksums, form.roi_size, bool(form.hand_model)]).encode())
 
 
 def _summary(skipped: Skipped) -> str:

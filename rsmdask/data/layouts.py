@@ -67,6 +67,7 @@ LAYOUTS = (
         _second_session_is("S"),
     ),
     Layout("PolyU II", r"P_(?P<session>[FS])_(?P<palm>\d+)_(?P<shot>\d+)", _second_session_is("S")),
+    Layout("PolyU II", r"PolyU_(?P<palm>\d+)_(?P<shot>\d+)"),
     Layout(
         "PolyU 2D+3D",
         r"Sub2D_(?P<session>II?)_(?P<palm>\d+)_(?P<shot>\d+)",
@@ -78,6 +79,8 @@ LAYOUTS = (
         _casia_multispectral,
     ),
     Layout("CASIA Palmprint", r"(?P<person>\d+)_[mf]_(?P<hand>[lr])_(?P<shot>\d+)"),
+    Layout("COEP", r"IMG_(?P<palm>\d{3}) ?\((?P<shot>\d)\)"),
+    Layout("COEP", r"(?P<palm>\d{3})_IMG_* ?\((?P<shot>\d)\)"),
     Layout(
         "IITD",
         r"(?P<cut>Segmented/)?(?P<hand>Left|Right)(?(cut)|[ _]+Hand)/(?P<person>\d+)_(?P<shot>\d+)",
@@ -85,7 +88,7 @@ LAYOUTS = (
     Layout("Tongji", r"session(?P<session>[12])/(?P<shot>(?!0{5})\d{5})", _tongji),
     Layout(
         "VERA",
-        r"(?P<cut>roi/)?(?P<person>\d+)-[MF]/(?P=person)_(?P<hand>[LR])"
+        r"(?P<cut>roi/)?(?P<person>\d+)-[MF]/(?:\d+/)?(?P=person)_(?P<hand>[LR])"
         r"_(?P<session>\d+)_(?P<shot>\d+)",
     ),
 )

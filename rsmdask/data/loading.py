@@ -1,14 +1,14 @@
-"""The tasks of `ingest`: decode a run of samples, cut their ROIs and write their chunks."""
+"""The task of `ingest`: read a run of samples as ROIs, and write their chunks."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.data.catalog import Picture, Sample
+from rsmdask.data.catalog import Sample
 from rsmdask.data.decoding import conform
-from rsmdask.data.hands import cut_sample, is_far_larger, is_whole_hand, refuse_whole_hand
+from rsmdask.data.rois import MISSING, RoiForm, find_rois, whole_hand_error
 from rsmdask.imaging.pixels import digests
+from rsmdask.imaging.quality import NOT_AN_ROI, roi_failures, roi_quality
 from rsmdask.storage.datasets import Checksums, ImageChunks
 
 
@@ -22,53 +22,36 @@ class Seen(NamedTuple):
     peak: int = 0  # its brightest pixel, in a data set of 16 bits
 
 
-_MISSING = Seen("missing")
+class WrittenRun(NamedTuple):
+    checksums: Checksums
+    seen: list[list[Seen]]  # (sample, band)
+    quality: np.ndarray  # (sample, band)
+    not_rois: np.ndarray  # (sample, band) whether a ready ROI looks like a hand or a scene
 
 
-@dataclass(frozen=True)
-class Loader:
-    """The task that turns some samples' pictures into chunks of a draft data set."""
-
-    chunks: ImageChunks
-    roi: bool
-    keep_whole: bool
-
-    def __call__(self, run: range, samples: list[Sample]) -> tuple[Checksums, list[list[Seen]]]:
-        """Write a run's chunk in every band. Gives checksums, and a `Seen` for each image."""
-        _, bands, rows, cols = self.chunks.shape
-        block = np.zeros((bands, len(run), rows, cols), self.chunks.dtype)
-        pairs = zip(samples, block.swapaxes(0, 1), strict=True)
-        if self.roi:
-            seen = [_cut(sample, out) for sample, out in pairs]
-        else:
-            seen = [list(map(self._decode, sample, out)) for sample, out in pairs]
-        return self.chunks.write_bands(run, block), seen
-
-    def _decode(self, picture: Picture | None, out: np.ndarray) -> Seen:
-        if picture is None:
-            return _MISSING
-        image = picture.load()
-        # A whole hand among ROIs would otherwise be shrunk to pass for one.
-        if is_far_larger(image, out.shape) and not self.keep_whole and is_whole_hand(image):
-            refuse_whole_hand(picture.name)
-        out[:] = conform(image, out.shape, out.dtype)
-        return Seen("", image.shape, image.dtype, _digest(out), _peak(out))
+def write_run(chunks: ImageChunks, form: RoiForm, run: range, samples: list[Sample]) -> WrittenRun:
+    """Write a run's chunk in every band."""
+    block = np.zeros((chunks.shape[1], len(run), *chunks.shape[2:]), chunks.dtype)
+    seen = [_fill(block[:, index], sample, form) for index, sample in enumerate(samples)]
+    quality = np.stack([roi_quality(images) for images in block])
+    not_rois = np.zeros(quality.shape, bool)
+    if not (form.roi_size or form.keep_whole) and not quality.all():
+        not_rois[quality == 0] = roi_failures(block[quality == 0]) == NOT_AN_ROI
+    return WrittenRun(chunks.write_bands(run, block), seen, quality.T, not_rois.T)
 
 
-def _cut(sample: Sample, out: np.ndarray) -> list[Seen]:
+def _fill(out: np.ndarray, sample: Sample, form: RoiForm) -> list[Seen]:
     """Fill (band, row, col) ``out`` with the ROIs of one capture."""
-    hands = {band: picture.load() for band, picture in enumerate(sample) if picture}
-    rois, failure = cut_sample(hands, out.shape[-1])
-    seen = [Seen(failure) if picture else _MISSING for picture in sample]
+    pictures = {band: picture for band, picture in enumerate(sample) if picture}
+    images = {band: picture.load(form.photo_side) for band, picture in pictures.items()}
+    rois, failure = find_rois(images, form, cut=bool(form.roi_size))
+    if failure == NOT_AN_ROI:
+        raise whole_hand_error(pictures[max(images, key=lambda band: images[band].size)].name)
+    seen = [Seen(failure if picture else MISSING) for picture in sample]
     for band, roi in rois.items():
-        out[band] = conform(roi, roi.shape, out.dtype)
-        seen[band] = Seen("", roi.shape, roi.dtype, _digest(hands[band]), _peak(out[band]))
+        out[band] = conform(roi, out.shape[1:], out.dtype)
+        # One channel of a hand, so that a grey copy is known even if it was saved in colour.
+        whole = np.atleast_3d(images[band])[..., 0] if form.roi_size else out[band]
+        peak = int(out[band].max()) if out.dtype == np.uint16 else 0
+        seen[band] = Seen("", roi.shape, roi.dtype, digests(whole[np.newaxis]).tobytes(), peak)
     return seen
-
-
-def _peak(image: np.ndarray) -> int:
-    return int(image.max()) if image.dtype == np.uint16 else 0
-
-
-def _digest(image: np.ndarray) -> bytes:
-    return digests(image[None]).tobytes()

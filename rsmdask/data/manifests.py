@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.decoding import IMAGE_SUFFIXES
 from rsmdask.data.files import MOST_FILE_BYTES, ImageFile
+from rsmdask.data.splits import checked_split
 from rsmdask.errors import InputError
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", "")
@@ -28,8 +29,8 @@ _MOST_TITLE_LINES = 200
 _HANDS = ("l", "r", "left", "right")
 
 
-def read_manifest(path: Path) -> Catalog:
-    """Paths are relative to the manifest's folder. Without shots, rows are in capture order."""
+def read_manifest(path: Path, root: Path) -> Catalog:
+    """Relative paths start at ``root``. Without shots, rows are in capture order."""
     lines = _lines(path)
     header = _find_header(lines)
     rows = list(_table_rows(path, lines, *header) if header else _list_rows(path, lines))
@@ -40,10 +41,10 @@ def read_manifest(path: Path) -> Catalog:
         )
     filled = {"path", "palm"} | {name for _, cells in rows for name, cell in cells.items() if cell}
     entries = [
-        _entry(path, line, {name: cell for name, cell in cells.items() if name in filled})
+        _entry(path, root, line, {name: cell for name, cell in cells.items() if name in filled})
         for line, cells in rows
     ]
-    _check_spelling(path, entries)
+    check_spelling(path, entries)
     if "shot" not in filled:
         entries = _with_shots(path, entries)
     return Catalog("manifest" if header else "list file", entries, {})
@@ -122,7 +123,7 @@ def _list_rows(path: Path, lines: list[str]) -> Iterator[_Row]:
             )
 
 
-def _entry(manifest: Path, line: int, cells: dict[str, str]) -> Entry:
+def _entry(manifest: Path, root: Path, line: int, cells: dict[str, str]) -> Entry:
     where = f"{manifest}, line {line}"
     for column, cell in cells.items():
         if not cell:
@@ -130,19 +131,32 @@ def _entry(manifest: Path, line: int, cells: dict[str, str]) -> Entry:
     if cells.get("hand", "l").lower() not in _HANDS:
         raise InputError(f"{where} has the hand {cells['hand']!r}. Write left or right.")
     name = cells["path"].replace("\\", "/")
-    file = manifest.parent / name
-    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on some mistyped paths)
+    if (file := _find_file(root, name)) is None:
+        others = (folder for folder in (Path.cwd(), *root.parents) if _find_file(folder, name))
         raise InputError(
-            f"{where}: there is no file {name}. Relative paths start at {manifest.parent}."
+            f"{where}: there is no file {name}. Relative paths start at {root}, "
+            f"unless you give --root {next(others, 'FOLDER')}"
         )
     labels = {key: unicodedata.normalize("NFC", cells[key]) for key in cells.keys() - {"path"}}
-    entry = Entry(ImageFile(name, str(file)), **labels)
+    if "split" in labels:
+        try:
+            labels["split"] = checked_split(labels["split"])
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+    entry = Entry(ImageFile(name, file), **labels)
     if not (entry.palm or (entry.person and entry.hand)):
         raise InputError(f"{where} needs both a person and a hand. Fill them in.")
     return entry
 
 
-def _check_spelling(path: Path, entries: list[Entry]) -> None:
+def _find_file(root: Path, name: str) -> str | None:
+    """The file's path. macOS stores accents apart from their letters, and others as typed."""
+    spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+    # Path.is_file raises on some mistyped paths.
+    return next(filter(os.path.isfile, (str(root / spelling) for spelling in spellings)), None)
+
+
+def check_spelling(path: Path | str, entries: list[Entry]) -> None:
     """Refuse labels that differ only by case or a final dot: a typo would split a palm in two."""
     for field in ("palm", "person", "band"):
         spellings: dict[str, str] = {}
@@ -159,7 +173,7 @@ def _with_shots(path: Path, entries: list[Entry]) -> list[Entry]:
     """Number the shots of a manifest that has no such column, alike in a capture's bands."""
     visits: dict[tuple[str, ...], dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        visit = (entry.palm, entry.person, entry.hand[:1].lower(), entry.session)
+        visit = (entry.palm, entry.person, entry.hand[:1].lower(), entry.session, entry.split)
         visits[visit][entry.band].append(entry)
     numbered: list[Entry] = []
     for bands in visits.values():

@@ -1,6 +1,7 @@
 """Label files by a user's pattern, such as ``{band}/{palm}/{session}_{shot}.jpg``."""
 
 import re
+import unicodedata
 
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.decoding import IMAGE_SUFFIXES
@@ -53,7 +54,8 @@ def fields_of(match: re.Match[str]) -> dict[str, str]:
 
 def _compile(pattern: str, lazy: str) -> re.Pattern[str]:
     """The pattern as a regular expression, whose fields are lazy if ``lazy`` is "?"."""
-    text = pattern.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
+    text = unicodedata.normalize("NFC", pattern)
+    text = text.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
     has_suffix = text.lower().endswith(IMAGE_SUFFIXES)
     seen: set[str] = set()
     expression = ""

@@ -1,5 +1,6 @@
 """Images that are in memory, as pictures that a task can load."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ class EncodedImage(NamedTuple):
     def load(self, photo_side: int | None = None) -> np.ndarray:
         return decode_image(self.content, self.name, photo_side)
 
+    def checksum(self) -> int:
+        return zlib.crc32(
+            self.content if isinstance(self.content, bytes) else self.content.tobytes()
+        )
+
 
 class ArrayImage(NamedTuple):
     """Grey (row, col) pixels."""
@@ -26,3 +32,6 @@ class ArrayImage(NamedTuple):
 
     def load(self, photo_side: int | None = None) -> np.ndarray:
         return self.pixels
+
+    def checksum(self) -> int:
+        return zlib.crc32(self.pixels.tobytes())

@@ -3,7 +3,7 @@
 from rsmdask.data import layouts
 from rsmdask.data.catalog import Catalog, Entry, evenly_spaced
 from rsmdask.data.files import ImageFile, Skipped
-from rsmdask.data.folders import NAME_THE_PALM, folder_per_palm
+from rsmdask.data.folders import folder_per_palm, name_the_palm
 from rsmdask.data.patterns import fields_of
 from rsmdask.errors import InputError
 
@@ -28,7 +28,7 @@ def recognise(files: list[ImageFile], skipped: Skipped, *, above: str, roi: bool
     if not found:
         return folder_per_palm(files, skipped)
     if 2 * counts[found[0]] <= len(paths):
-        raise InputError(f"Only some files are named as in {found[0].name}. {NAME_THE_PALM}")
+        raise InputError(f"Only some files are named as in {found[0].name}. {name_the_palm(files)}")
     return _by_layout(found[0], files, skipped, prefix, roi)
 
 

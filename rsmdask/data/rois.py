@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -69,6 +69,12 @@ class RoiForm:
         )
 
     @property
+    def attrs(self) -> dict[str, Any]:
+        """What a data set records of how it was cut, for `of` to read."""
+        cut = {name: getattr(self, name) for name in ("roi_size", "hand_model", "keep_whole")}
+        return {"roi": bool(self.roi_size)} | {name: value for name, value in cut.items() if value}
+
+    @property
     def photo_side(self) -> int | None:
         """What a picture's `load` takes: photos are shrunk, but not below the ROI's detail."""
         return self.roi_size and max(PHOTO_SIDE, _MOST_PALMS_ACROSS_A_PHOTO * self.roi_size)
@@ -117,6 +123,13 @@ def find_rois(images: hands.Capture, form: RoiForm, *, cut: bool) -> tuple[hands
 def is_not_an_roi(image: np.ndarray) -> bool:
     """Whether this shows a whole hand or a scene."""
     return roi_failures(to_grey(image)[np.newaxis])[0] == NOT_AN_ROI
+
+
+def whole_hand_error(name: str) -> InputError:
+    return InputError(
+        f"{name} shows {NOT_AN_ROI}. "
+        "Add --roi to cut the ROIs, or --keep-whole to store the images as they are."
+    )
 
 
 def is_far_larger(image: np.ndarray, shape: Sequence[int]) -> bool:

@@ -16,11 +16,12 @@ from rsmdask.data.bands import band_names_of, bands_of
 from rsmdask.data.catalog import Catalog, Sample, arrange
 from rsmdask.data.dataset import open_dataset
 from rsmdask.data.decoding import IMAGE_SUFFIXES
-from rsmdask.data.files import closing_zips, existing_path, is_store, list_images
+from rsmdask.data.files import existing_path, is_store, list_images
 from rsmdask.data.folders import NoFoldersError
 from rsmdask.data.pictures import EncodedImage
 from rsmdask.data.rois import RoiForm, Rois, rois_of_array, rois_of_pictures
 from rsmdask.data.sources import read_source
+from rsmdask.data.zips import closing_zips
 from rsmdask.errors import InputError
 from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import GRAY

@@ -1,14 +1,38 @@
-"""Faults that show only when every image of a source has been seen."""
+"""Faults of a source as a whole, which no single image shows."""
 
 from collections import defaultdict
 
 import numpy as np
 
 from rsmdask.data.decoding import FAINTEST_DEEP_PEAK
-from rsmdask.data.hands import NO_ROI
+from rsmdask.data.hands import NO_ROI, locate
 from rsmdask.data.loading import Seen
+from rsmdask.data.rois import RoiForm, is_not_an_roi, whole_hand_error
 from rsmdask.errors import InputError
 from rsmdask.storage.datasets import Labels
+
+
+def check_kind_of_images(images: list[np.ndarray], names: list[str], form: RoiForm) -> None:
+    """Notice a missing or a needless --roi from a few of the images."""
+    if form.roi_size:
+        if all(_is_cut_already(image, form) for image in images):
+            raise InputError(f"{names[0]} looks like an ROI, not a whole hand, so leave out --roi.")
+    elif not form.keep_whole:
+        others = [name for name, image in zip(names, images, strict=True) if is_not_an_roi(image)]
+        if 2 * len(others) >= len(images):
+            raise whole_hand_error(others[0])
+
+
+def _is_cut_already(image: np.ndarray, form: RoiForm) -> bool:
+    is_square = min(image.shape[:2]) >= 0.95 * max(image.shape[:2])
+    return is_square and not is_not_an_roi(image) and not locate({0: image}, form.hand_model)[1]
+
+
+def check_mostly_rois(not_rois: np.ndarray, labels: Labels) -> None:
+    """Refuse hands and scenes that the first few images did not give away; (sample, band)."""
+    usable = labels["failure"] == ""
+    if 2 * not_rois[usable].sum() >= usable.sum():
+        raise whole_hand_error(labels["file"][not_rois & usable][0])
 
 
 def check_one_scale(seen: list[list[Seen]], labels: Labels) -> None:

@@ -5,12 +5,12 @@ Each carries a checksum of itself, and is replaced only while that still holds.
 
 import itertools
 import logging
-import tempfile
 import zlib
 from pathlib import Path
 
 from rsmdask.errors import InputError
-from rsmdask.storage.location import Location, PathLike, temporary_name
+from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.temporary import temporary_name
 
 MARKER = "Made by rsmdask"
 
@@ -28,7 +28,10 @@ def check_permission(output: Location) -> None:
     path = Path(output.url)
     try:
         folder = path if path.is_dir() else next(filter(Path.exists, path.parents))
-        tempfile.TemporaryFile(prefix=temporary_name(), dir=folder).close()
+        (trial := folder / temporary_name()).touch()
+        trial.unlink(missing_ok=True)
+    except StopIteration:  # a drive that Windows does not have
+        raise InputError(f"Cannot write {output}: there is no such disk.") from None
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}. Use another path.") from error
 
@@ -54,10 +57,10 @@ def check_folder(path: PathLike, purpose: str) -> Location:
     return folder
 
 
-def write_artifact(path: PathLike, content: bytes) -> None:
-    """Write a PNG or an HTML file, with its checksum in it."""
+def write_artifact(path: PathLike, content: bytes, *, private: bool = False) -> None:
+    """Write a PNG or an HTML file, with its checksum in it. ``private`` shuts other users out."""
     check_artifact(path)
-    file = Location.of(path)
+    file = Location.of(path, private=private)
     if _lacks_checksum(file.read() or b""):
         names = (Location(f"{file}.old{number or ''}") for number in itertools.count())
         kept = next(name for name in names if not name.exists())

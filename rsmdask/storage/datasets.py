@@ -18,7 +18,8 @@ from rsmdask.errors import ClusterError, DamagedStoreError, InputError
 from rsmdask.labels import texts
 from rsmdask.storage import stores
 from rsmdask.storage.artifacts import check_permission
-from rsmdask.storage.location import Location, PathLike, in_parallel, temporary_name
+from rsmdask.storage.location import Location, PathLike, in_parallel
+from rsmdask.storage.publishing import drafting, publish
 
 IMAGE_DIMS = ("sample", "band", "row", "col")
 LABEL_DIMS = {
@@ -173,24 +174,14 @@ class DatasetDraft:
     def publish(self, labels: Labels, attrs: dict[str, Any]) -> None:
         """Put the store in place."""
         self._check_visible()
-        draft = self.images.store
-        for name, content in stores.sealed(self._encode(labels, attrs), self.written).items():
-            (draft / name).write(content)
-
-        new = stores.read_root(draft)
+        files = stores.sealed(self._encode(labels, attrs), self.written)
         old = stores.check_writable(self.target, _KIND)
-        if old is None and self.target.is_local and not self.target.exists():
-            draft.move_to(self.target)
-            return
-        if old and old.checksums and not self.overwrite and _content(old) != _content(new):
-            raise _occupied(self.target)
-        # File by file, so that whatever the user keeps in the folder stays.
-        (self.target / stores.ROOT).write(stores.empty_root(_KIND))
-        for name in new.checksums:
-            (draft / name).move_to(self.target / name)
-        for name in old.checksums.keys() - new.checksums.keys() if old else ():
-            (self.target / name).remove()
-        (draft / stores.ROOT).move_to(self.target / stores.ROOT)
+        if old and old.checksums and not self.overwrite:
+            images, new = ImageChunks.of(old), stores.parse_root(self.target, files[stores.ROOT])
+            is_alike = (images.shape, images.dtype) == (self.images.shape, self.images.dtype)
+            if not is_alike or _content(old) != _content(new):
+                raise _occupied(self.target)
+        publish(self.target, files, draft=self.images.store, withdraw=True)
 
     def _check_visible(self) -> None:
         if self.written.keys() - set(self.images.store.files()):
@@ -227,6 +218,19 @@ def check_dataset_path(path: PathLike) -> stores.Root | None:
     return old
 
 
+def check_same_labels(path: PathLike, labels: Labels, **attrs: Any) -> None:
+    """Refuse, before long work, to replace a data set that has other labels or attributes."""
+    if (old := check_dataset_path(path)) and old.checksums:
+        stored = read_dataset(path)
+        known = stored.labels.keys() - {"failure", "quality"}
+        if (
+            known != labels.keys()
+            or not all(np.array_equal(stored.labels[name], labels[name]) for name in known)
+            or any(stored.attrs.get(name) != value for name, value in attrs.items())
+        ):
+            raise _occupied(Location.of(path))
+
+
 @contextlib.contextmanager
 def draft_dataset(
     path: PathLike,
@@ -234,14 +238,15 @@ def draft_dataset(
     dtype: Any,
     *,
     overwrite: bool = False,
+    private: bool = False,
     longest_run: int = _MOST_CHUNK_SAMPLES,
 ) -> Iterator[DatasetDraft]:
     """Start a data set of ``shape`` (sample, band, row, col). If it fails, nothing is left.
 
-    A different data set at ``path`` is replaced only with ``overwrite``. ``longest_run``
-    keeps chunks short where each sample takes long to make.
+    A different data set at ``path`` is replaced only with ``overwrite``. A ``private`` one is
+    for its owner alone. ``longest_run`` keeps chunks short where each sample takes long to make.
     """
-    target, dtype = Location.of(path), np.dtype(dtype)
+    target, dtype = Location.of(path, private=private), np.dtype(dtype)
     length = min(chunk_length(shape[2] * shape[3] * dtype.itemsize), longest_run, shape[0])
     if (old := check_dataset_path(path)) and old.checksums and not overwrite:
         before = ImageChunks.of(old)
@@ -249,20 +254,14 @@ def draft_dataset(
             raise _occupied(target)
         if before.shape == shape:  # so that the same images give the same files
             length = before.length
-    # A folder that is there may be a disk of its own, or the only one that the user can write.
-    is_there = target.is_local and target.exists()
-    folder = (target if is_there else Location(target.url.rpartition("/")[0])) / temporary_name()
-    try:
-        yield DatasetDraft(target, ImageChunks(folder, shape, dtype, length), overwrite)
-    finally:
-        folder.remove_folder()
+    with drafting(target) as draft:
+        yield DatasetDraft(target, ImageChunks(draft, shape, dtype, length), overwrite)
 
 
-def _content(root: stores.Root) -> tuple[Any, ...]:
-    """What tells data sets apart. Versions of Zarr differ in how they word the metadata."""
-    images = ImageChunks.of(root)
-    chunks = {name: value for name, value in root.checksums.items() if "/c/" in name}
-    return images.shape, images.dtype, chunks
+def _content(root: stores.Root) -> Checksums:
+    """What tells data sets apart: not the wording of Zarr's metadata, nor the derived quality."""
+    chunks = (name for name in root.checksums if "/c/" in name)
+    return {name: root.checksums[name] for name in chunks if not name.startswith("quality/")}
 
 
 def _occupied(target: Location) -> InputError:

@@ -1,43 +1,140 @@
-"""Writing files that survive a crash, and that by default only their owner can read."""
+"""Files on a disk, by the calls that work alike on Linux, macOS, Windows and NFS."""
 
 import contextlib
+import errno
 import os
-from collections.abc import Iterator
+import shutil
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from rsmdask.errors import RsmdaskError
+PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 
-FOLDER_MODE, FILE_MODE = 0o700, 0o600
+ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+
+_Result = TypeVar("_Result")
+# What others' writing causes for a moment. NFS calls a file stale once another machine has replaced
+# it, and Windows denies access to one that is being read or replaced.
+_PASSING = {errno.ESTALE, errno.EACCES} if os.name == "nt" else {errno.ESTALE}
+_PAUSES = [0.001 * 2**attempt for attempt in range(11)]
 
 
-def private_opener(path: str, flags: int) -> int:
-    return os.open(path, flags, FILE_MODE)
+def patiently(call: Callable[[], _Result]) -> _Result:
+    """``call()``, tried again for two seconds while its error may pass."""
+    for pause in _PAUSES:
+        try:
+            return call()
+        except OSError as error:
+            if error.errno not in _PASSING:
+                raise
+        time.sleep(pause)
+    return call()
 
 
-def write_new(path: Path, content: bytes | memoryview, opener: Any = private_opener) -> None:
-    """Create a file and sync its content. Its name survives a crash only after `sync_folder`.
+def read(path: str) -> bytes | None:
+    file = Path(path)
+    with contextlib.suppress(*ABSENT):
+        return patiently(lambda: None if file.is_dir() else file.read_bytes())
+    return None
 
-    With ``opener=None``, the umask decides who may read it.
-    """
-    with open(path, "xb", opener=opener) as file:
+
+def create(path: str, content: bytes | memoryview, private: bool) -> None:
+    """Write a new file and sync its content. Its name survives a crash only after `sync`."""
+    make_folder(os.path.dirname(path), private)  # noqa: PTH120 (faster)
+    mode = PRIVATE_FILE if private else 0o666
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
 
 
-def sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
+def make_folder(path: str, private: bool) -> None:
+    """Make a folder and its missing parents."""
+    folder = Path(path)
+    if not folder.is_dir():
+        if not folder.parent.exists() and folder.parent != folder:
+            make_folder(str(folder.parent), private)
+        folder.mkdir(PRIVATE_FOLDER if private else 0o777, exist_ok=True)
+
+
+def move(source: str, target: str, private: bool) -> None:
+    make_folder(os.path.dirname(target), private)  # noqa: PTH120 (faster)
+    patiently(lambda: Path(source).replace(target))
+
+
+def sync(path: str) -> None:
+    """Make the names in a folder durable, where the system lets a program ask for that."""
+    try:
+        folder = os.open(path, os.O_RDONLY)
+    except PermissionError:  # Windows opens no folder
+        return
     try:
         os.fsync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # as on SMB shares
+            raise
     finally:
         os.close(folder)
 
 
-@contextlib.contextmanager
-def explained(verb: str, path: Path) -> Iterator[None]:
-    """Turn the system's errors, such as a full disk, into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise RsmdaskError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+def exists(path: str) -> bool:
+    return patiently(Path(path).exists)
+
+
+def entries(path: str) -> list[str]:
+    folder = Path(path)
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return patiently(lambda: [entry.name for entry in folder.iterdir()])
+    return [folder.name] if folder.is_file() else []
+
+
+def files(path: str) -> list[str]:
+    def pass_over_absent(error: OSError) -> None:
+        if not isinstance(error, ABSENT):
+            raise error
+
+    found = []
+    for folder, _, names in os.walk(path, onerror=pass_over_absent):
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(path).parts)
+        found += [prefix + name for name in names]
+    return found
+
+
+def last_change(path: str) -> float:
+    return max(each.stat().st_mtime for each in (Path(path), *Path(path).rglob("*")))
+
+
+def remove(path: str) -> None:
+    entry = Path(path)
+    is_folder = entry.is_dir() and not entry.is_symlink()
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        patiently(lambda: shutil.rmtree(entry) if is_folder else entry.unlink())
+
+
+def remove_empty_folders(path: str) -> None:
+    for folder, _, _ in os.walk(path, topdown=False):
+        with contextlib.suppress(OSError):
+            Path(folder).rmdir()
+
+
+def is_public(paths: Iterable[str]) -> bool:
+    """Whether every user of this machine may read each of these files or folders.
+
+    That takes the right to read it, and to enter every folder above it, wherever links lead.
+    """
+    if os.name != "posix":  # its permission bits say nothing
+        return False
+    folders: set[str] = set()
+    above: set[Path] = set()
+    for path in paths:
+        folder = os.path.dirname(path)  # noqa: PTH120 (faster)
+        if folder not in folders:
+            folders.add(folder)
+            real = Path(folder).resolve()
+            above |= {real, *real.parents, *Path(path).parents}
+        if os.path.islink(path):  # noqa: PTH114 (faster)
+            above.update(Path(path).resolve().parents)
+        if os.stat(path).st_mode & 0o044 != 0o044:  # noqa: PTH116 (faster)
+            return False
+    return all(folder.stat().st_mode & 0o011 == 0o011 for folder in above)

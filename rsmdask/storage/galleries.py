@@ -4,9 +4,7 @@ Writers take turns under a lock. Readers take none: one that misses a part reads
 """
 
 import contextlib
-import fcntl
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,17 +13,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
-from rsmdask.storage import parts, stores
-from rsmdask.storage.disk import FOLDER_MODE, explained, private_opener, sync_folder, write_new
-from rsmdask.storage.location import Location, PathLike, is_temporary, temporary_name
+from rsmdask.storage import disk, parts, stores
+from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.publishing import make_store_folder, publish, remove_durably
+from rsmdask.storage.temporary import is_temporary
 
 Manifest = dict[str, Any]
-"""JSON values. "model" names a part, and "segments" lists each other part's name and samples."""
+"""JSON values. "model" and any "training_part" name a part, and "segments" lists the others."""
 
 KIND = "gallery"
 
 _LOCK = ".rsmdask-lock"
 _UNLOCKED_READS = 2
+_LOCK_POLL_SECONDS = 0.01
 _Result = TypeVar("_Result")
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def is_gallery(location: Location) -> bool:
     if not location.is_local:
         return False
     mark = f'"rsmdask_kind": "{KIND}"'.encode()
-    return (location / _LOCK).exists() or mark in _root(Path(location.url))
+    return (location / _LOCK).exists() or mark in _root(location)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class GalleryStore:
 
     @property
     def location(self) -> Location:
-        return Location(str(self.folder))
+        return Location(str(self.folder), private=True)
 
     @classmethod
     def at(cls, path: PathLike) -> "GalleryStore":
@@ -57,7 +57,7 @@ class GalleryStore:
         return cls(Path(location.url))
 
     def manifest(self) -> Manifest:
-        location, content = self.location, _root(self.folder)
+        location, content = self.location, _root(self.location)
         if stores.is_ours(content):
             root = stores.parse_root(location, content)
             if root.kind == KIND and "model" in root.attrs:
@@ -80,7 +80,7 @@ class GalleryStore:
             except DamagedStoreError:
                 if self.manifest() == manifest:
                     raise
-        with self._locked(fcntl.LOCK_SH):  # or busy writers could starve a long search
+        with self._locked():  # or busy writers could starve a long search
             return reader(self.manifest())
 
     def check_vacant(self) -> None:
@@ -92,13 +92,8 @@ class GalleryStore:
     def creating(self) -> Iterator["Writer"]:
         """The writer of a new gallery, in a folder that only its owner can enter."""
         self.check_vacant()
-        with explained("create", self.folder):
-            made = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
-            self.folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-            self.folder.chmod(FOLDER_MODE)
-            for path in made:
-                sync_folder(path.parent)
-        with self._locked(fcntl.LOCK_EX):
+        make_store_folder(self.location)
+        with self._locked():
             self.check_vacant()
             with self._writer({}) as writer:
                 writer.publish({})  # claims the folder, so that a killed run can be repeated
@@ -108,7 +103,7 @@ class GalleryStore:
     def writing(self) -> Iterator["Writer"]:
         """The writer of this gallery, once any other has finished."""
         self.manifest()  # no lock file is left in a folder that is not a gallery
-        with self._locked(fcntl.LOCK_EX), self._writer(self.manifest()) as writer:
+        with self._locked(), self._writer(self.manifest()) as writer:
             yield writer
 
     @contextlib.contextmanager
@@ -124,18 +119,26 @@ class GalleryStore:
             raise
 
     @contextlib.contextmanager
-    def _locked(self, mode: int) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         """Hold the gallery's lock, which the system lifts if its holder dies."""
-        with contextlib.ExitStack() as stack:
-            with explained("lock", self.folder):
-                file = stack.enter_context(open(self.folder / _LOCK, "a+b", opener=private_opener))
-                try:
-                    fcntl.flock(file, mode | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    logger.info("Waiting for another command that is using the gallery.")
-                    fcntl.flock(file, mode)
-            stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child may share the file
+        import filelock
+
+        lock = filelock.FileLock(
+            self.folder / _LOCK,
+            mode=disk.PRIVATE_FILE,
+            fallback_to_soft=False,
+            preserve_lock_file=True,
+        )
+        with self.location.access("lock"):
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                logger.info("Waiting for another command that is using the gallery.")
+                lock.acquire(poll_interval=_LOCK_POLL_SECONDS)
+        try:
             yield
+        finally:
+            lock.release()
 
 
 @dataclass
@@ -145,43 +148,40 @@ class Writer:
     folder: Path
     manifest: Manifest
 
+    @property
+    def _location(self) -> Location:
+        return GalleryStore(self.folder).location
+
     def add(self, kind: str, arrays: Mapping[str, np.ndarray]) -> parts.Part:
-        with explained("write to", self.folder):
-            return parts.write_part(self.folder, kind, arrays)
+        return parts.write_part(self.folder, kind, arrays)
 
     def publish(self, changes: Manifest) -> None:
         """Change the manifest for good, and delete the parts that it no longer names."""
         generation = {"generation": self.manifest.get("generation", 0) + 1}
         manifest = self.manifest | changes | generation | stores.identity(KIND)
-        draft = self.folder / temporary_name()
-        with explained("write to", self.folder):
-            write_new(draft, stores.group_root(KIND, manifest, {}))
-            sync_folder(self.folder)  # the parts' names, before the manifest that needs them
-            draft.replace(self.folder / stores.ROOT)
+        root = stores.group_root(KIND, manifest, {})
+        publish(self._location, {stores.ROOT: root}, obsolete=self._unnamed(manifest))
         self.manifest = manifest
-        self.remove_leftovers()
 
     def remove_leftovers(self) -> None:
         """Delete whatever a writer made and the manifest on the disk does not name."""
-        content = _root(self.folder)
-        attrs = stores.parse_root(Location(str(self.folder)), content).attrs if content else {}
-        named = {attrs.get("model"), _LOCK, *(name for name, _ in attrs.get("segments", ()))}
-        with explained("write to", self.folder):
-            sync_folder(self.folder)  # the manifest, before the parts that an older one needs go
-            unnamed = [path for path in self.folder.iterdir() if path.name not in named]
-            ours = [p for p in unnamed if parts.NAME.fullmatch(p.name) or _is_draft(p)]
-            for path in ours:
-                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
-            if ours:
-                sync_folder(self.folder)
+        content = _root(self._location)
+        manifest = stores.parse_root(self._location, content).attrs if content else {}
+        self._location.sync()  # the manifest, before the parts that an older one needs go
+        remove_durably(self._location, self._unnamed(manifest))
+
+    def _unnamed(self, manifest: Manifest) -> list[str]:
+        segments = (name for name, *_ in manifest.get("segments", ()))
+        named = {_LOCK, manifest.get("model"), manifest.get("training_part"), *segments}
+        return [
+            name
+            for name in self._location.entries()
+            if name not in named and (parts.NAME.fullmatch(name) or self._is_draft(name))
+        ]
+
+    def _is_draft(self, name: str) -> bool:
+        return is_temporary(name) and (self.folder / name).is_file()
 
 
-def _is_draft(path: Path) -> bool:
-    return is_temporary(path.name) and path.is_file()
-
-
-def _root(folder: Path) -> bytes:
-    path = folder / stores.ROOT
-    with explained("read", path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        return path.read_bytes()
-    return b""
+def _root(location: Location) -> bytes:
+    return (location / stores.ROOT).read() or b""

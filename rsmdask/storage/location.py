@@ -2,139 +2,142 @@
 
 import contextlib
 import os
-import uuid
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import fsspec
-
 from rsmdask.errors import InputError, RsmdaskError
-from rsmdask.storage.disk import write_new
+from rsmdask.storage import disk, s3
+from rsmdask.storage.temporary import is_temporary, temporary_name
 
 PathLike = str | os.PathLike[str]
 
 TRANSFERS = 8  # at once; object stores are slow for each and fast for many
 
-_S3 = "s3://"
-_TEMPORARY = ".rsmdask-"
-
 
 @dataclass(frozen=True)
 class Location:
-    """An absolute path or an ``s3://`` URL. It holds no credentials, so tasks may carry it."""
+    """An absolute path or an ``s3://`` URL. It holds no credentials, so tasks may carry it.
+
+    What is written at or below a ``private`` one on a disk can be read only by its owner.
+    """
 
     url: str
+    private: bool = field(default=False, compare=False)
 
     @classmethod
-    def of(cls, path: PathLike) -> "Location":
+    def of(cls, path: PathLike, *, private: bool = False) -> "Location":
         text = os.fspath(path)
-        if text.startswith(_S3):
-            return cls(text.rstrip("/"))
-        if "://" in text:
-            raise InputError(f"{text} is neither a path nor an s3:// URL.")
-        return cls(str(Path(text).expanduser().resolve()))
+        if re.match(f"{s3.SCHEME}[^/]", text):
+            return cls(text.rstrip("/"), private)
+        if re.search(r"\w\w://", text):  # C://data is a path on Windows
+            raise InputError(f"{text} is neither a path nor an s3://BUCKET URL.")
+        return cls(str(Path(text).expanduser().resolve()), private)
 
     def __str__(self) -> str:
         return self.url
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(f"{self.url}/{name}")
+        url = str(Path(self.url, name)) if self.is_local else f"{self.url}/{name}"
+        return Location(url, self.private)
 
     @property
     def is_local(self) -> bool:
-        return not self.url.startswith(_S3)
+        return not self.url.startswith(s3.SCHEME)
+
+    @property
+    def parent(self) -> "Location":
+        url = str(Path(self.url).parent) if self.is_local else self.url.rpartition("/")[0]
+        return Location(url, self.private)
 
     def read(self) -> bytes | None:
         """The file's bytes, or None if there is no such file."""
-        absent = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
-        with self._access("read") as files, contextlib.suppress(*absent):
-            return files.cat_file(self.url)
-        return None
+        with self.access("read") as system:
+            return system.read(self.url)
 
     def write(self, content: bytes) -> None:
-        with self._access("write") as files:
-            if self.is_local:
-                _replace_durably(Path(self.url), content)
-            else:
-                files.pipe_file(self.url, content)
+        """Create or replace this file in one step."""
+        if not self.is_local:
+            return self.create(content)
+        staged = self.parent / temporary_name()
+        with self.access("write"):
+            try:
+                disk.create(staged.url, content, self.private)
+                disk.move(staged.url, self.url, self.private)
+            except BaseException:
+                disk.remove(staged.url)
+                raise
+
+    def create(self, content: bytes | memoryview) -> None:
+        """Write a file that is not there yet, and that no reader looks for."""
+        with self.access("write") as system:
+            system.create(self.url, content, self.private)
+
+    def move_to(self, target: "Location") -> None:
+        """Move this file, or on a disk this folder, in one step."""
+        with target.access("write") as system:
+            system.move(self.url, target.url, target.private)
+
+    def sync(self) -> None:
+        """Make this folder's list of names survive a power loss."""
+        with self.access("write to") as system:
+            system.sync(self.url)
 
     def exists(self) -> bool:
-        with self._access("read") as files:
-            return files.exists(self.url)
+        with self.access("read") as system:
+            return system.exists(self.url)
 
     def entries(self) -> list[str]:
         """The names directly in this folder; a file gives its own."""
-        with self._access("list") as files, contextlib.suppress(FileNotFoundError):
-            return [Path(name).name for name in files.ls(self.url, detail=False)]
-        return []
+        with self.access("list") as system:
+            return system.entries(self.url)
 
     def is_vacant(self) -> bool:
         """Whether nothing is here but, at most, an empty folder or an interrupted write."""
         return all(is_temporary(name) for name in self.entries())
 
     def files(self) -> list[str]:
-        """The finished files below this folder, relative to it."""
-        prefix = self.url.removeprefix(_S3) + "/"
-        with self._access("list") as files:
-            names = files.find(self.url)
-        return [name.removeprefix(prefix) for name in names if not is_temporary(name)]
+        """The finished files below this folder, relative to it and with / between names."""
+        with self.access("list") as system:
+            return [name for name in system.files(self.url) if not is_temporary(name)]
+
+    def last_change(self) -> float:
+        """When anything at or below it was last written, in seconds since the epoch."""
+        with self.access("list") as system:
+            return system.last_change(self.url)
 
     def remove(self) -> None:
         """Remove this file, if it is there."""
-        with self._access("remove") as files, contextlib.suppress(FileNotFoundError):
-            files.rm_file(self.url)
+        with self.access("remove") as system:
+            system.remove(self.url)
 
     def remove_folder(self) -> None:
-        """Remove a folder that rsmdask made for itself, with all that it holds."""
-        for name in self.files():
-            (self / name).remove()
-        if self.is_local and self.exists():
-            with self._access("remove") as files:
-                files.rm(self.url, recursive=True)
-
-    def move_to(self, target: "Location") -> None:
-        """Move this file, or on a disk this folder, in one step."""
-        with target._access("write") as files:
-            if self.is_local:
-                Path(target.url).parent.mkdir(parents=True, exist_ok=True)
-                Path(self.url).replace(target.url)
-            else:
-                files.cp_file(self.url, target.url)
-                files.rm_file(self.url)
+        """Remove a file or a folder that rsmdask made for itself, with all that it holds."""
+        if not self.is_local:
+            in_parallel(Location.remove, [self / name for name in self.files()])
+        self.remove()
 
     @contextlib.contextmanager
-    def _access(self, verb: str) -> Iterator[fsspec.AbstractFileSystem]:
+    def access(self, verb: str) -> Iterator[ModuleType]:
+        """Gives `disk` or `s3`, and turns their errors, such as a full disk, into a message."""
         try:
-            yield fsspec.filesystem("file" if self.is_local else "s3", use_listings_cache=False)
-        except ImportError as error:
-            raise InputError(f"{self} needs the s3 extra: pip install '.[s3]'") from error
+            yield disk if self.is_local else s3
+        except RsmdaskError:
+            raise
         except Exception as error:  # botocore's errors share no base with OSError
+            if self.is_local and not isinstance(error, OSError):
+                raise
             cause = getattr(error, "strerror", None) or error
             raise RsmdaskError(f"Cannot {verb} {self}: {cause}.") from error
 
 
-def in_parallel(transfer: Callable[[Any], Any], names: Iterable[Any]) -> list[Any]:
+def in_parallel(transfer: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """``list(map(transfer, items))``, several at a time."""
+    if len(items := list(items)) <= 1:
+        return list(map(transfer, items))
     with ThreadPoolExecutor(TRANSFERS) as pool:
-        return list(pool.map(transfer, names))
-
-
-def temporary_name(suffix: str = ".partial") -> str:
-    """A fresh name for something that is not yet part of a store."""
-    return f"{_TEMPORARY}{uuid.uuid4().hex}{suffix}"
-
-
-def is_temporary(path: str) -> bool:
-    return Path(path).name.startswith(_TEMPORARY)
-
-
-def _replace_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(temporary_name())
-    try:
-        write_new(draft, content, opener=None)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        return list(pool.map(transfer, items))

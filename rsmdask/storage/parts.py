@@ -3,26 +3,27 @@
 Each array is one uncompressed chunk, so a row can be read from its offset, without Zarr.
 """
 
-import contextlib
+import errno
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
 from rsmdask.imaging.pixels import digests
-from rsmdask.storage import stores
-from rsmdask.storage.disk import FOLDER_MODE, explained, sync_folder, write_new
+from rsmdask.storage import disk, stores
 from rsmdask.storage.location import Location
+from rsmdask.storage.publishing import publish
 
-NAME = re.compile(r"(model|segment)-[0-9a-f]{32}")
+NAME = re.compile(r"(model|segment|training)-[0-9a-f]{32}")
 
 _KIND = "gallery-part"
+_Result = TypeVar("_Result")
 
 
 def row_digests(rows: np.ndarray) -> np.ndarray:
@@ -50,53 +51,62 @@ class Part:
     def read_rows(self, name: str, rows: np.ndarray, digests: np.ndarray) -> np.ndarray:
         """Some rows of a (sample, byte) array. ``digests`` are `row_digests` of the whole."""
         chunk = _chunk(name, 2)
-        with self._open(chunk) as file:
-            descriptor = file.fileno()
-            width, spare = divmod(os.fstat(descriptor).st_size, len(digests))
-            parts = [os.pread(descriptor, width, row * width) for row in rows.tolist()]
-        found = np.frombuffer(bytearray().join(parts), np.uint8).reshape(len(rows), width)
-        if spare or (row_digests(found) != digests[rows]).any():
+
+        def pick(file: BinaryIO) -> np.ndarray | None:
+            width, spare = divmod(os.fstat(file.fileno()).st_size, len(digests))
+            parts = []
+            for row in rows.tolist():
+                file.seek(row * width)
+                parts.append(file.read(width))
+            found = np.frombuffer(bytearray().join(parts), np.uint8)
+            return None if spare else found.reshape(len(rows), width)
+
+        found = self._with_file(chunk, pick)
+        if found is None or (row_digests(found) != digests[rows]).any():
             raise stores.damaged(self._location(chunk), "is damaged: its checksum differs")
         return found
 
     def files(self) -> dict[str, os.stat_result]:
         """By their paths. All of them must be there."""
-        found = {}
-        for name in (stores.ROOT, *self._checksums()):
-            with self._open(name) as file:
-                found[os.fspath(file.name)] = os.fstat(file.fileno())
-        return found
+        return {
+            str(self.folder / name): self._with_file(name, lambda file: os.fstat(file.fileno()))
+            for name in (stores.ROOT, *self._checksums())
+        }
 
     def _checksums(self) -> dict[str, int]:
-        with self._open(stores.ROOT) as file:
-            content = file.read()
+        content = self._with_file(stores.ROOT, lambda file: file.read())
         if not self.folder.name.endswith(_hash(content)):
             raise stores.damaged(self._location(stores.ROOT), "is damaged: its checksum differs")
         return stores.parse_root(Location(str(self.folder)), content).checksums
 
     def _verified(self, name: str, checksums: Mapping[str, int]) -> np.ndarray:
-        with self._open(name) as file:
-            content = np.fromfile(file, np.uint8)
+        content = self._with_file(name, lambda file: np.fromfile(file, np.uint8))
         if stores.checksum(content.data) != checksums[name]:
             raise stores.damaged(self._location(name), "is damaged: its checksum differs")
         return content
 
-    @contextlib.contextmanager
-    def _open(self, name: str) -> Iterator[BinaryIO]:
+    def _with_file(self, name: str, reader: Callable[[BinaryIO], _Result]) -> _Result:
         path = self.folder / name
-        with explained("read", path):
+
+        def read() -> _Result:
+            with path.open("rb", buffering=0) as file:
+                return reader(file)
+
+        location = Location(str(path))
+        with location.access("read"):
             try:
-                with path.open("rb", buffering=0) as file:
-                    yield file
-            except (FileNotFoundError, NotADirectoryError):
-                raise stores.damaged(self._location(name), "is missing") from None
+                return disk.patiently(read)
+            except OSError as error:
+                if isinstance(error, disk.ABSENT) or error.errno == errno.ESTALE:
+                    raise stores.damaged(location, "is missing") from None
+                raise
 
     def _location(self, name: str) -> Location:
         return Location(str(self.folder / name))
 
 
 def write_part(parent: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> Part:
-    """Write a "model", or a "segment" of arrays that share their first axis.
+    """Write a "model", or a "segment" or "training" part, whose arrays share their first axis.
 
     A folder of the same name must be whole: it is left as it is.
     """
@@ -104,7 +114,7 @@ def write_part(parent: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> Par
     for name, array in arrays.items():
         array = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
         dims = [f"{name}_{axis}" for axis in range(array.ndim)]
-        if kind == "segment":
+        if kind != "model":
             dims[0] = "sample"
         files[f"{name}/{stores.ROOT}"] = _metadata(array, dims)
         files[_chunk(name, array.ndim)] = array.reshape(-1).view(np.uint8).data
@@ -116,13 +126,8 @@ def write_part(parent: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> Par
 
     folder = parent / f"{kind}-{_hash(root)}"
     if not folder.exists():
-        folders = [folder, *(folder / name for name in arrays)]
-        for path in folders:
-            path.mkdir(FOLDER_MODE)
-        for name, file in files.items():
-            write_new(folder / name, file)
-        for path in folders:
-            sync_folder(path)
+        location = Location(str(folder), private=True)
+        publish(location, files, draft=location)
     return Part(folder)
 
 

@@ -19,7 +19,9 @@ import numpy as np
 from rsmdask.errors import DamagedStoreError, InputError, RsmdaskError
 from rsmdask.storage import stores
 from rsmdask.storage.artifacts import check_permission
-from rsmdask.storage.location import Location, PathLike, in_parallel, is_temporary, temporary_name
+from rsmdask.storage.location import Location, PathLike
+from rsmdask.storage.publishing import clear_abandoned, make_store_folder, publish
+from rsmdask.storage.temporary import is_temporary, temporary_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,23 +36,38 @@ _ATTEMPTS = 8
 
 
 def open_result(path: PathLike) -> "xr.Dataset":
-    """What `sweep` or `evaluate` wrote, verified and in memory. Unfinished cells are NaN."""
+    """Read what `sweep` or `evaluate` stored, and verify it.
+
+    Parameters
+    ----------
+    path
+        The result's folder, or its ``s3://`` URL. A run may still be writing to it.
+
+    Returns
+    -------
+    The result, in memory. Unfinished cells are NaN.
+
+    Examples
+    --------
+    >>> import tempfile, rsmdask
+    >>> dataset = rsmdask.synth(palms=4, samples=4, size=16)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cube = rsmdask.sweep(dataset, L=3, repeats=1, out=folder)
+    ...     open_result(folder).equals(cube)
+    True
+    """
     location = Location.of(path)
     # A publication may end between our reading the group and its journal.
     for _ in range(_ATTEMPTS):
         before = (location / stores.ROOT).read()
         with contextlib.suppress(DamagedStoreError, InputError):
             return _read_group(location)
-        for journal in _journals(location):
+        for journal in journals(location):
             if content := journal.read():
                 return _read_journal(location, content)
         if before == (location / stores.ROOT).read():
             break
     return _read_group(location)
-
-
-def is_result(location: Location) -> bool:
-    return bool(_journals(location)) or stores.read_root(location).kind in KINDS
 
 
 @dataclass(frozen=True)
@@ -98,27 +115,26 @@ class ResultStore:
         if old and same_job and old.attrs["missing"] < new.attrs["missing"] and self._is_whole():
             return
 
-        outdated = _journals(self.location)
+        clear_abandoned(self.location)
+        make_store_folder(self.location)
+        outdated = journals(self.location)
         journal = self.location / temporary_name(_JOURNAL)
         journal.write(_zipped(files))
-        if not same_job:  # or plain xarray could read old figures under new labels
-            (self.location / stores.ROOT).write(stores.empty_root(self.kind))
-            (self.location / _CHECKPOINTS / stores.ROOT).write(stores.PLAIN_GROUP)
-        for name in old.checksums.keys() - files.keys() if old else ():
-            (self.location / name).remove()
-        # The last run to write is also the last to check, so concurrent runs leave a whole group.
+        self.location.sync()
         shown = old.checksums if old and same_job else {}
+        is_other_group = shown.keys() != new.checksums.keys()
+        changed = [n for n, crc in new.checksums.items() if is_other_group or shown[n] != crc]
+        # The last run to write is also the last to check, so concurrent runs leave a whole group.
         for attempt in range(_ATTEMPTS):
-            changed = [
-                name for name, crc in new.checksums.items() if attempt or shown.get(name) != crc
-            ]
-            in_parallel(lambda name: (self.location / name).write(files[name]), changed)
-            (self.location / stores.ROOT).write(files[stores.ROOT])
+            written = files if attempt else {name: files[name] for name in (*changed, stores.ROOT)}
+            publish(self.location, written, withdraw=is_other_group and not attempt)
             if self._is_whole():
                 break
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
         else:
             raise RsmdaskError(f"Other runs keep rewriting {self.location}. Use another path.")
+        if is_other_group or outdated:  # Zarr warns of a folder that is no group
+            (self.location / _CHECKPOINTS / stores.ROOT).write(stores.PLAIN_GROUP)
         for finished in (*outdated, journal):
             finished.remove()
 
@@ -139,7 +155,7 @@ def _read_group(location: Location) -> "xr.Dataset":
     return stores.decode(root, root.read)
 
 
-def _journals(location: Location) -> list[Location]:
+def journals(location: Location) -> list[Location]:
     names = filter(is_temporary, location.entries())
     return [location / name for name in names if name.endswith(_JOURNAL)]
 

@@ -48,6 +48,10 @@ class Root:
     def kind(self) -> str:
         return self.attrs["rsmdask_kind"]
 
+    @property
+    def arrays(self) -> set[str]:
+        return {name.partition("/")[0] for name in self.checksums}
+
     def read(self, name: str) -> bytes | None:
         return (self.location / name).read()
 
@@ -159,11 +163,6 @@ def sealed(buffers: dict[str, Any], written: Mapping[str, int]) -> Files:
     root["consolidated_metadata"] = {"kind": "inline", "must_understand": False, "metadata": index}
     checksums = {name: checksum(content) for name, content in files.items()} | dict(written)
     return files | {ROOT: _sealed_root(root, checksums)}
-
-
-def empty_root(kind: str) -> bytes:
-    """A root that claims a location for a store whose files are not there yet."""
-    return group_root(kind, {}, {})
 
 
 def group_root(kind: str, attrs: dict[str, Any], checksums: dict[str, int]) -> bytes:

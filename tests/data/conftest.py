@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 
 import rsmdask
-from rsmdask.data.dataset import describe
-from rsmdask.storage.datasets import read_dataset
+from rsmdask.data.dataset import describe_dataset
 from tests.imaging.drawn_hands import draw_hand
 
 
@@ -47,7 +46,7 @@ class Source:
         return rsmdask.ingest(source or self.folder, self.store, **options)
 
     def described(self):
-        return describe(read_dataset(self.store))
+        return describe_dataset(self.store)
 
     def refuses(self, message, source=None, **options):
         before = sorted(self.store.parent.rglob("*"))

@@ -127,7 +127,7 @@ def test_a_stray_image_is_skipped_and_reported(names):
     [
         ("1_1.png 1_2.png 2_1.png", "which palm"),
         ("all/1_1.png all/2_1.png", "which palm"),
-        ("train/a_1.png test/a_2.png", "does not look like one palm"),
+        ("train/a_1.png test/a_2.png", "which palm"),
         ("session1/1.png session2/1.png", "does not look like one palm"),
         ("Left/1_1.png Right/1_1.png", "does not look like one palm"),
         ("ann/x/1.png ann/y/1.png bob/x/1.png bob/y/1.png", "which folder"),

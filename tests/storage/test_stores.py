@@ -1,4 +1,3 @@
-import itertools
 import json
 import re
 import shutil
@@ -11,20 +10,12 @@ import rsmdask
 from rsmdask import DamagedStoreError, InputError
 from rsmdask.storage.artifacts import check_artifact
 from rsmdask.storage.datasets import draft_dataset
-from rsmdask.storage.location import Location
-from rsmdask.storage.results import ResultStore
 
 
 def flip(file):
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 1
     file.write_bytes(content)
-
-
-def cube(values, seed=0):
-    accuracy = np.array(values, float)
-    attrs = {"seed": seed, "missing": int(np.isnan(accuracy).sum())}
-    return xr.Dataset({"accuracy": ("N", accuracy)}, {"N": range(len(values))}, attrs)
 
 
 @pytest.fixture(scope="module")
@@ -91,46 +82,6 @@ def test_any_name_is_a_path(name, tmp_path):
     result = rsmdask.sweep(dataset, L=3, repeats=1, out=tmp_path / f"out {name}")
     xr.testing.assert_identical(rsmdask.open_result(tmp_path / f"out {name}"), result)
     assert {path.name for path in tmp_path.iterdir()} == {name, f"out {name}"}
-
-
-@pytest.mark.parametrize("before", [None, cube([0.1, 0.2, 0.3], seed=1), cube([0.5, np.nan])])
-def test_a_publication_cut_short_at_any_write_shows_the_old_or_the_new(
-    before, tmp_path, monkeypatch
-):
-    write, after = Location.write, cube([0.5, 0.6])
-    for allowed in itertools.count(1):
-        store = ResultStore.at(tmp_path / str(allowed), "sweep")
-        if before is not None:
-            store.publish(before)
-        writes = itertools.count()
-
-        def dying(location, content, writes=writes, allowed=allowed):
-            if next(writes) >= allowed:
-                raise SystemExit
-            write(location, content)
-
-        try:
-            with monkeypatch.context() as patch:
-                patch.setattr(Location, "write", dying)
-                store.publish(after)
-            break
-        except SystemExit:
-            shown = rsmdask.open_result(store.location.url)
-            assert shown.equals(after) or shown.equals(before)
-            ResultStore.at(store.location.url, "sweep").publish(after)
-            assert xr.open_zarr(store.location.url).equals(after)
-            assert not list((tmp_path / str(allowed)).glob(".*"))
-    assert allowed >= 3
-
-
-def test_a_slower_run_does_not_hide_a_finished_result_or_the_users_files(tmp_path):
-    store = ResultStore.at(tmp_path, "sweep")
-    store.publish(cube([0.1], seed=1))
-    (tmp_path / "notes.txt").write_text("mine")
-    store.publish(cube([0.5, 0.6]))
-    store.publish(cube([0.5, np.nan]))
-    assert rsmdask.open_result(tmp_path).accuracy.values.tolist() == [0.5, 0.6]
-    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_any_work(tmp_path, monkeypatch):

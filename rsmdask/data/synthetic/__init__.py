@@ -1,5 +1,5 @@
 """Synthetic palms: each one's anatomy, the camera that photographs it, and data sets of them."""
 
-from rsmdask.data.synthetic.studio import Studio, synth
+from rsmdask.data.synthetic.generator import PalmGenerator, synth
 
-__all__ = ["Studio", "synth"]
+__all__ = ["PalmGenerator", "synth"]

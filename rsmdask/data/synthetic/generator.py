@@ -36,24 +36,41 @@ def synth(
 ) -> "xr.Dataset":
     """Synthetic palm ROIs, stored at ``path``, or made on demand if there is none.
 
-    Each palm has ``samples`` samples: the first half from capture session 1, the rest from 2.
-    ``bands`` are among gray, Red, Green, Blue and NIR. A palm's images do not depend on how many
-    other palms or bands there are.
+    A palm's images do not depend on how many other palms or bands there are.
+
+    Parameters
+    ----------
+    path
+        A folder or an ``s3://`` URL.
+    palms, samples
+        How many palms, and how many samples of each: half from capture session 1, the rest from 2.
+    size
+        The side of an ROI, in pixels.
+    bands
+        Any of gray, Red, Green, Blue and NIR.
+    seed
+        The same seed gives the same images.
+    overwrite
+        Replace a different data set at ``path``.
+
+    Returns
+    -------
+    The data set: ``image`` over (sample, band, row, col), which loads lazily, and its labels.
 
     Examples
     --------
     >>> synth(palms=3, samples=4, size=32, bands=["Green", "NIR"]).image.shape
     (12, 2, 32, 32)
     """
-    studio = Studio.of(palms, samples, size, bands, seed)
+    generator = PalmGenerator.of(palms, samples, size, bands, seed)
     if path is None:
-        return dataset_of(studio.lazy_images(), studio.labels, studio.attrs)
-    studio.store(path, overwrite)
+        return dataset_of(generator.lazy_images(), generator.labels, generator.attrs)
+    generator.store(path, overwrite)
     return open_dataset(path)
 
 
 @dataclass(frozen=True)
-class Studio:
+class PalmGenerator:
     """The arguments of `synth`, and the images that follow from them."""
 
     palms: int
@@ -65,7 +82,7 @@ class Studio:
     @classmethod
     def of(
         cls, palms: int, samples: int, size: int, bands: str | Sequence[str], seed: int
-    ) -> "Studio":
+    ) -> "PalmGenerator":
         samples = whole_number("samples", samples, most=1000)
         limit = f"the limit is {MOST_SAMPLES:,} samples in all"
         palms = whole_number("palms", palms, most=MOST_SAMPLES // samples, reason=limit)

@@ -1,0 +1,3 @@
+from .dataset import describe_dataset as describe_dataset
+from .ingestion import Ingestion as Ingestion
+from .synthetic import PalmGenerator as PalmGenerator

@@ -1,0 +1,1 @@
+from .kinds import store_kind as store_kind
