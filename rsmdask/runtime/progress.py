@@ -66,6 +66,7 @@ class ClusterState:
 
     workers: int = 0
     threads: int = 0
+    silent_workers: int = 0  # connected, but without a heartbeat for some seconds
     lost_workers: int = 0
     retried_tasks: int = 0
     dashboard: str | None = None  # the address of Dask's own panes
@@ -80,6 +81,8 @@ class Progress:
     started: float = field(default_factory=time.time)
     stages: dict[str, Stage] = field(default_factory=dict)
     cluster: ClusterState = field(default_factory=ClusterState)
+    about: dict[str, str] = field(default_factory=dict)
+    """The names of its "data" and its "methods"."""
     out: str | None = None
     """The store of a sweep or an evaluation."""
     reused: float = 0

@@ -1,6 +1,8 @@
 """What the holistic methods share: shrunk pixels, and the nearest sample after a linear map."""
 
 import dataclasses
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +40,10 @@ class Holistic(Method):
             )
         return shrink(images, self.size)
 
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Matcher:
+        _, fields, *_ = json.loads(arrays["matcher"].tobytes())
+        return Projection(arrays["matcher-mean"], arrays["matcher-vectors"], **fields)
+
 
 @dataclass(frozen=True)
 class Projection(Matcher):
@@ -63,6 +69,14 @@ class Projection(Matcher):
         raw = cls(images.mean(axis=0, dtype=np.float64), vectors / span, by_column)
         energy = sum(np.square(raw.encode(images[block])).sum() for block in blocks(len(images)))
         return cls(raw.mean, raw.vectors / np.sqrt(energy / len(images)), by_column)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        text = json.dumps([type(self).__name__, {"by_column": self.by_column}])
+        return {
+            "matcher": np.frombuffer(text.encode(), np.uint8),
+            "matcher-mean": self.mean,
+            "matcher-vectors": self.vectors,
+        }
 
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         if prepared.shape[1:] != self.mean.shape:
