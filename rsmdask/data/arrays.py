@@ -11,8 +11,10 @@ import numpy as np
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.dataset import checked_arrays
 from rsmdask.data.decoding import MOST_PIXELS
+from rsmdask.data.files import as_typed
 from rsmdask.data.pictures import ArrayImage
 from rsmdask.errors import InputError
+from rsmdask.labels import checked_labels
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MOST_ARRAY_BYTES = 4 << 30
@@ -44,11 +46,14 @@ def read_arrays(path: Path) -> Catalog:
 
     given = {role: np.atleast_1d(np.squeeze(array)) for role, array in arrays.items()}
     given["images"] = _sample_first(path, arrays["images"], len(given["palms"]), is_matlab)
+    split = given.pop("split", None)
     images, labels = checked_arrays(**given)
+    if split is not None:
+        labels["split"] = checked_labels("split", split, len(images))
     if math.prod(images.shape[2:]) > MOST_PIXELS:
         raise InputError(f"{path} has images over {MOST_PIXELS // 10**6} megapixels, the limit.")
     images = images.astype(np.uint8 if images.dtype == bool else images.dtype.name, copy=False)
-    bands = labels.pop("band").tolist()
+    bands = list(map(as_typed, labels.pop("band").tolist()))
     texts = zip(*(map(_text, values.tolist()) for values in labels.values()), strict=True)
     entries = [
         Entry(
@@ -128,4 +133,4 @@ def _sample_first(path: Path, images: np.ndarray, count: int, is_matlab: bool) -
 
 
 def _text(label: Any) -> str:
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+    return as_typed(str(int(label) if isinstance(label, float) and label.is_integer() else label))

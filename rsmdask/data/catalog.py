@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from rsmdask.data.files import Skipped
-from rsmdask.data.splits import TEST, TRAIN, checked_split
+from rsmdask.data.splits import TEST, TRAIN
 from rsmdask.errors import InputError
 from rsmdask.labels import GRAY
 from rsmdask.storage.datasets import Labels
@@ -88,13 +88,11 @@ def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
     sessions = _session_numbers({entry.session for entry in entries})
     bands = _band_order({entry.band for entry in entries})
     column = {band: index for index, band in enumerate(bands)}
-    splits = {word: word and checked_split(word) for word in {entry.split for entry in entries}}
 
     captures: dict[_Capture, Sample] = {}
     shots = {shot: _unpadded(shot) for shot in {entry.shot for entry in entries}}
     for entry, palm in zip(entries, palms, strict=True):
-        is_probe = splits[entry.split] == TEST
-        capture = _Capture(palm, sessions[entry.session], is_probe, shots[entry.shot])
+        capture = _Capture(palm, sessions[entry.session], entry.split == TEST, shots[entry.shot])
         sample = captures.setdefault(capture, [None] * len(bands))
         if other := sample[column[entry.band]]:
             raise InputError(
@@ -114,7 +112,7 @@ def arrange(entries: list[Entry]) -> tuple[list[Sample], Labels]:
     }
     if persons := _persons(entries, palms):
         labels["person"] = np.array([persons[capture.palm] for capture in order])
-    if any(splits):
+    if len({capture.is_probe for capture in order}) > 1:
         labels["split"] = np.array([TEST if capture.is_probe else TRAIN for capture in order])
     return samples, labels
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rsmdask.data.splits import TEST, TRAIN, checked_split
+from rsmdask.data.splits import TEST, TRAIN, split_named, unknown_split
 from rsmdask.errors import InputError
 from rsmdask.imaging.pixels import as_pixels, checked_images
 from rsmdask.labels import band_names, checked_labels, session_numbers
@@ -96,7 +96,10 @@ def from_arrays(
     import xarray as xr
 
     images = images.data if isinstance(images, xr.DataArray) else images
-    return dataset_of(*checked_arrays(images, palms, sessions, bands, persons, split), attrs={})
+    images, labels = checked_arrays(images, palms, sessions, bands, persons)
+    if split is not None:
+        labels["split"] = checked_splits(split, len(images))
+    return dataset_of(images, labels, {})
 
 
 def dataset_of(images: Any, labels: Labels, attrs: dict[str, Any]) -> "xr.Dataset":
@@ -112,7 +115,6 @@ def checked_arrays(
     sessions: ArrayLike | None = None,
     bands: ArrayLike | None = None,
     persons: ArrayLike | None = None,
-    split: ArrayLike | None = None,
 ) -> tuple[Any, Labels]:
     """The arguments of `from_arrays` as (sample, band, row, col) images and their labels."""
     is_lazy = hasattr(images, "map_blocks")
@@ -139,15 +141,17 @@ def checked_arrays(
     }
     if persons is not None:
         labels["person"] = checked_labels("persons", persons, len(images))
-    if split is not None:
-        labels["split"] = checked_splits(split, len(images))
     return images, labels
 
 
 def checked_splits(given: ArrayLike, count: int) -> np.ndarray:
     """(sample,) "train" or "test", from any usual word for either."""
     words, which = np.unique(checked_labels("split", given, count), return_inverse=True)
-    return np.array([checked_split(str(word)) for word in words])[which]
+    sides = [split_named(str(word)) for word in words]
+    for word, side in zip(words.tolist(), sides, strict=True):
+        if side not in (TRAIN, TEST):
+            raise InputError(unknown_split(word))
+    return np.array(sides)[which]
 
 
 def _finite(images: np.ndarray, block_info: Any = None) -> np.ndarray:

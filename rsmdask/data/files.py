@@ -28,11 +28,11 @@ _SYSTEM_FILE = re.compile(r"(?:^|/)(?:\.|__MACOSX/|@eaDir/|Thumbs\.db$|desktop\.
 
 
 class ImageFile(NamedTuple):
-    """An image file, or a zip's ``member``. ``name`` is for people; ``path`` is absolute."""
+    """An image file, or a zip's member. ``name`` is for people; ``path`` is absolute."""
 
     name: str
     path: str
-    member: str | None = None
+    member: int | None = None  # its place in the zip, since two may have one stored name
 
     def load(self, photo_side: int | None = None) -> np.ndarray:
         return decode_image(self.read(), self.name, photo_side)
@@ -40,7 +40,7 @@ class ImageFile(NamedTuple):
     def checksum(self) -> int:
         if self.member is None:
             return zlib.crc32(self.read())
-        return zips.archive(self.path).getinfo(self.member).CRC
+        return zips.archive(self.path).infolist()[self.member].CRC
 
     def read(self) -> bytes:
         try:
@@ -56,7 +56,7 @@ class ImageFile(NamedTuple):
                 f"{self.path} is not there for the worker that must read it. "
                 "Keep the source in place, at a path that every worker sees."
             ) from error
-        except (OSError, KeyError, *zips.ZIP_ERRORS) as error:
+        except (OSError, IndexError, *zips.ZIP_ERRORS) as error:
             cause = getattr(error, "strerror", None) or error
             fault = f"cannot be read ({cause}). Replace or remove it."
             raise UnreadableImageError(self.name, fault) from error
@@ -84,7 +84,7 @@ def list_images(source: PathLike) -> tuple[list[ImageFile], Skipped]:
     elif path.suffix.lower() == ".zip":
         files = _zip_files(path)
     elif path.suffix.lower() in IMAGE_SUFFIXES:
-        return [ImageFile(_printable(path.name), str(path))], {}
+        return [ImageFile(as_typed(path.name), str(path))], {}
     else:
         raise InputError(f"{path} is not an image, a folder or a zip. Unpack other archives first.")
 
@@ -117,7 +117,7 @@ def _folder_files(root: Path) -> Iterator[ImageFile]:
         except OSError as error:
             raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
         for entry in entries:
-            name = prefix + _printable(entry.name)
+            name = prefix + as_typed(entry.name)
             if entry.is_dir():
                 pending.append((Path(entry.path), f"{name}/", (*above, real)))
             elif entry.is_file():
@@ -138,8 +138,8 @@ def _zip_files(path: Path) -> Iterator[ImageFile]:
             "Unpack it and give the folder."
         )
     seen = set()
-    for member in members:
-        name = _printable(zips.member_name(member))
+    names = map(as_typed, zips.member_names(members))
+    for index, (member, name) in enumerate(zip(members, names, strict=True)):
         if name.endswith("/"):
             continue
         if name.lower().endswith(IMAGE_SUFFIXES):
@@ -154,7 +154,7 @@ def _zip_files(path: Path) -> Iterator[ImageFile]:
             if name in seen:
                 raise InputError(f"{path} holds two files named {name}. Zip the folder afresh.")
             seen.add(name)
-        yield ImageFile(name, location, member.filename)
+        yield ImageFile(name, location, index)
 
 
 def _check_size(name: str, size: int) -> None:
@@ -163,6 +163,6 @@ def _check_size(name: str, size: int) -> None:
         raise UnreadableImageError(name, f"{fault} Shrink or remove it.")
 
 
-def _printable(name: str) -> str:
+def as_typed(name: str) -> str:
     """A name as it would be typed: macOS stores accents apart. Non-UTF-8 bytes are escaped."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -5,14 +5,15 @@ from collections import Counter, defaultdict
 
 from rsmdask.data.catalog import SPECTRAL_BANDS, Catalog, Entry
 from rsmdask.data.files import ImageFile, Skipped
+from rsmdask.data.fixed_splits import Folders, folders_of, split_depth
 from rsmdask.data.patterns import apply_pattern
-from rsmdask.data.split_folders import Folders, folders_of, split_depth
 from rsmdask.data.splits import split_named
 from rsmdask.errors import InputError
 
 _NOT_A_PALM = re.compile(
     r"(session|day|visit|left|right|red|green|blue|nir|white|raw|rois?|segmented|original"
-    r"|images|(fe)?male|multispectral_.)[ _-]*(\d*|hands?|set|data|images)|\d{3}nm",
+    r"|images|fold|split|set|batch|(un)?known|(un)?seen|database|(fe)?male"
+    r"|multispectral_.)[ _-]*(\d*|hands?|set|data|images)|\d{3}nm",
     re.IGNORECASE,
 )
 # A name such as 001_2, p7-b3 or ann_1: a label that may be a palm's, and a number for the shot.

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.decoding import IMAGE_SUFFIXES
-from rsmdask.data.files import MOST_FILE_BYTES, ImageFile
-from rsmdask.data.splits import checked_split
+from rsmdask.data.files import MOST_FILE_BYTES, ImageFile, as_typed
+from rsmdask.data.splits import split_named, unknown_split
 from rsmdask.errors import InputError
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", "")
@@ -137,13 +137,12 @@ def _entry(manifest: Path, root: Path, line: int, cells: dict[str, str]) -> Entr
             f"{where}: there is no file {name}. Relative paths start at {root}, "
             f"unless you give --root {next(others, 'FOLDER')}"
         )
-    labels = {key: unicodedata.normalize("NFC", cells[key]) for key in cells.keys() - {"path"}}
+    labels = {key: as_typed(cells[key]) for key in cells.keys() - {"path"}}
     if "split" in labels:
-        try:
-            labels["split"] = checked_split(labels["split"])
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
-    entry = Entry(ImageFile(name, file), **labels)
+        if (side := split_named(labels["split"])) is None:
+            raise InputError(f"{where}: {unknown_split(labels['split'])}")
+        labels["split"] = side
+    entry = Entry(ImageFile(as_typed(name), file), **labels)
     if not (entry.palm or (entry.person and entry.hand)):
         raise InputError(f"{where} needs both a person and a hand. Fill them in.")
     return entry

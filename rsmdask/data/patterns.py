@@ -1,11 +1,10 @@
 """Label files by a user's pattern, such as ``{band}/{palm}/{session}_{shot}.jpg``."""
 
 import re
-import unicodedata
 
 from rsmdask.data.catalog import Catalog, Entry
 from rsmdask.data.decoding import IMAGE_SUFFIXES
-from rsmdask.data.files import ImageFile, Skipped
+from rsmdask.data.files import ImageFile, Skipped, as_typed
 from rsmdask.errors import InputError
 
 FIELDS = Entry._fields[1:]
@@ -54,7 +53,7 @@ def fields_of(match: re.Match[str]) -> dict[str, str]:
 
 def _compile(pattern: str, lazy: str) -> re.Pattern[str]:
     """The pattern as a regular expression, whose fields are lazy if ``lazy`` is "?"."""
-    text = unicodedata.normalize("NFC", pattern)
+    text = as_typed(pattern)
     text = text.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
     has_suffix = text.lower().endswith(IMAGE_SUFFIXES)
     seen: set[str] = set()

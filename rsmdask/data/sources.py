@@ -7,10 +7,10 @@ from pathlib import Path
 from rsmdask.data.arrays import ARRAY_SUFFIXES, read_arrays
 from rsmdask.data.catalog import Catalog, Picture
 from rsmdask.data.files import ImageFile, existing_path, list_images
+from rsmdask.data.fixed_splits import with_fixed_split
 from rsmdask.data.manifests import MANIFEST_SUFFIXES, check_spelling, read_manifest
 from rsmdask.data.patterns import apply_pattern
 from rsmdask.data.recognition import recognise
-from rsmdask.data.split_folders import with_split_folders
 from rsmdask.data.splits import TEST, TRAIN
 from rsmdask.errors import InputError
 from rsmdask.storage import disk
@@ -63,6 +63,11 @@ def is_public(sources: Iterable[PathLike | None], pictures: Iterable[Picture]) -
 
 
 def _read(path: Path, pattern: str | None, roi: bool, root: PathLike | None) -> Catalog:
+    catalog = _labelled(path, pattern, roi, root)
+    return with_fixed_split(catalog, by_folders=_is_folder_or_zip(path))
+
+
+def _labelled(path: Path, pattern: str | None, roi: bool, root: PathLike | None) -> Catalog:
     suffix = path.suffix.lower()
     is_manifest = path.is_file() and suffix in MANIFEST_SUFFIXES
     if root is not None and not is_manifest:
@@ -70,9 +75,9 @@ def _read(path: Path, pattern: str | None, roi: bool, root: PathLike | None) -> 
     if _is_folder_or_zip(path):
         files, skipped = list_images(path)
         if pattern is not None:
-            return with_split_folders(apply_pattern(pattern, files, skipped))
+            return apply_pattern(pattern, files, skipped)
         folder = path.resolve() if path.is_dir() else path.with_suffix("")
-        return with_split_folders(recognise(files, skipped, above=folder.as_posix(), roi=roi))
+        return recognise(files, skipped, above=folder.as_posix(), roi=roi)
     if not (is_manifest or (path.is_file() and suffix in ARRAY_SUFFIXES)):
         raise InputError(
             f"{path} is not a source that rsmdask reads. Give a folder, a zip, a CSV manifest, "

@@ -2,14 +2,13 @@
 
 import re
 
-from rsmdask.errors import InputError
-
 TRAIN, TEST, VALIDATION = "train", "test", "validation"
 
 _SIDES = {
     TRAIN: r"train(?:ing)?|gallery|galleries|enrol+(?:ed|ment|ments)?|references?|register(?:ed)?"
-    r"|registration|训练|訓練|注册",
-    TEST: r"test(?:s|ing)?|probes?|query|queries|eval(?:uation)?|测试|測試",
+    r"|registration|trn|learn(?:ing)?|latih|entrenamiento|treino|训练|訓練|注册",
+    TEST: r"test(?:s|ing)?|probes?|query|queries|eval(?:uation)?|tst|holdout|uji|prueba|teste"
+    r"|测试|測試",
     VALIDATION: r"val(?:id(?:ation)?)?|验证|驗證",
 }
 _FILLER = r"(?:data|sets?|images?|imgs?|files?|samples?|split|rois?|palms?|hands?|dir|集|数据)*"
@@ -28,11 +27,8 @@ def split_named(name: str, *, alone: bool = False) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def checked_split(word: str) -> str:
-    """A label's side of the split, or an error."""
-    if (side := split_named(word)) not in (TRAIN, TEST):
-        raise InputError(
-            f"The split {word!r} is neither train nor test. Write train for the samples to "
-            "enrol, and test for the probes."
-        )
-    return str(side)
+def unknown_split(word: str) -> str:
+    return (
+        f"The split {word!r} is neither train nor test. Write train for the samples to enrol, and "
+        "test for the probes."
+    )

@@ -26,7 +26,7 @@ _MARKED_UTF8, _UNICODE_PATH = 0x800, 0x7075
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extra field
 _INFLATED_AT_ONCE = 4096  # bytes of input, which can grow to 120 MB
 # In Big5, GBK and Shift JIS, the second byte of a letter may be the one that means a backslash.
-_LETTER_OR_BACKSLASH = re.compile(rb"[\x81-\xfe][\x40-\xfe]|\\")
+_LETTER_OR_BACKSLASH = re.compile(rb"(?P<letter>[\x81-\xfe][\x40-\xfe])|\\")
 
 
 def archive(path: str) -> zipfile.ZipFile:
@@ -44,25 +44,20 @@ def closing_zips() -> Iterator[None]:
         _parsed.cache_clear()
 
 
-def member_name(member: zipfile.ZipInfo) -> str:
-    """A member's path, with / between its names. Bytes that are not UTF-8 are escaped."""
-    is_utf8 = member.flag_bits & _MARKED_UTF8
-    stored = member.orig_filename.encode("utf-8" if is_utf8 else "cp437")
-    try:
-        # macOS and Linux write UTF-8 without saying so.
-        name = (_unicode_path(member.extra, stored) or stored).decode().replace("\\", "/")
-    except UnicodeDecodeError:
-        kept = _LETTER_OR_BACKSLASH.sub(lambda letter: letter[0] if letter[0][1:] else b"/", stored)
-        if b"/" not in kept:  # a one-byte letter, then, before a separator
-            kept = stored.replace(b"\\", b"/")
-        name = kept.replace(b"\\", rb"\x5c").decode(errors="backslashreplace")
-    return name.removeprefix("./").replace("/./", "/")
+def member_names(members: list[zipfile.ZipInfo]) -> list[str]:
+    """Each member's path, with / between its names. Bytes that are not UTF-8 are escaped."""
+    stored = list(map(_stored_name, members))
+    names = list(map(_with_slashes, stored))
+    if names != stored:  # the zip's separator is the backslash, which may follow a one-byte letter
+        names = [name if b"/" in name else name.replace(b"\\", b"/") for name in names]
+    texts = (name.replace(b"\\", rb"\x5c").decode(errors="backslashreplace") for name in names)
+    return [text.removeprefix("./").replace("/./", "/") for text in texts]
 
 
-def read_member(path: str, name: str) -> bytes:
+def read_member(path: str, index: int) -> bytes:
     """A member's bytes, and never more of them than the zip's directory declares."""
     opened = archive(path)
-    member = opened.getinfo(name)
+    member = opened.infolist()[index]
     if member.compress_type == _DEFLATE64:
         return _inflate64(path, member)
     with opened.open(member) as stream:
@@ -78,14 +73,25 @@ def _parsed(path: str, *version: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
-def _unicode_path(extra: bytes, stored_name: bytes) -> bytes | None:
-    """The UTF-8 name in a member's extra fields, unless it has been renamed since."""
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    """A member's name in its Unicode Path field, unless it was renamed since; or else its own."""
+    name = member.orig_filename.encode("utf-8" if member.flag_bits & _MARKED_UTF8 else "cp437")
+    extra = member.extra
     while len(extra) >= 4:
         kind, length = struct.unpack_from("<HH", extra)
         field, extra = extra[4 : 4 + length], extra[4 + length :]
-        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(stored_name)):
-            return field[5:]
-    return None
+        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(name)):
+            return field[5:] or name
+    return name
+
+
+def _with_slashes(name: bytes) -> bytes:
+    """The name with / for each backslash that is not half of a letter."""
+    try:
+        name.decode()  # macOS and Linux write UTF-8 without saying so
+    except UnicodeDecodeError:
+        return _LETTER_OR_BACKSLASH.sub(lambda match: match["letter"] or b"/", name)
+    return name.replace(b"\\", b"/")
 
 
 def _inflate64(path: str, member: zipfile.ZipInfo) -> bytes:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from rsmdask.storage.temporary import is_temporary
+
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 
 ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
@@ -89,13 +91,17 @@ def entries(path: str) -> list[str]:
     return [folder.name] if folder.is_file() else []
 
 
+def is_vacant(path: str) -> bool:
+    return all(map(is_temporary, entries(path)))
+
+
 def files(path: str) -> list[str]:
     def pass_over_absent(error: OSError) -> None:
         if not isinstance(error, ABSENT):
             raise error
 
     found = []
-    for folder, _, names in os.walk(path, onerror=pass_over_absent):
+    for folder, _, names in patiently(lambda: list(os.walk(path, onerror=pass_over_absent))):
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(path).parts)
         found += [prefix + name for name in names]
     return found
@@ -106,10 +112,15 @@ def last_change(path: str) -> float:
 
 
 def remove(path: str) -> None:
-    entry = Path(path)
-    is_folder = entry.is_dir() and not entry.is_symlink()
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        patiently(lambda: shutil.rmtree(entry) if is_folder else entry.unlink())
+        patiently(Path(path).unlink)
+
+
+def remove_folder(path: str) -> None:
+    if Path(path).is_symlink() or not Path(path).is_dir():
+        return remove(path)
+    with contextlib.suppress(FileNotFoundError):
+        return patiently(lambda: shutil.rmtree(path))
 
 
 def remove_empty_folders(path: str) -> None:

@@ -50,6 +50,11 @@ class Location:
         return not self.url.startswith(s3.SCHEME)
 
     @property
+    def is_bucket(self) -> bool:
+        """Whether this is the root of a bucket, which has nothing beside it."""
+        return not self.is_local and s3.is_bucket(self.url)
+
+    @property
     def parent(self) -> "Location":
         url = str(Path(self.url).parent) if self.is_local else self.url.rpartition("/")[0]
         return Location(url, self.private)
@@ -98,7 +103,8 @@ class Location:
 
     def is_vacant(self) -> bool:
         """Whether nothing is here but, at most, an empty folder or an interrupted write."""
-        return all(is_temporary(name) for name in self.entries())
+        with self.access("list") as system:
+            return system.is_vacant(self.url)
 
     def files(self) -> list[str]:
         """The finished files below this folder, relative to it and with / between names."""
@@ -117,9 +123,11 @@ class Location:
 
     def remove_folder(self) -> None:
         """Remove a file or a folder that rsmdask made for itself, with all that it holds."""
-        if not self.is_local:
+        if self.is_local:
+            with self.access("remove"):
+                disk.remove_folder(self.url)
+        else:
             in_parallel(Location.remove, [self / name for name in self.files()])
-        self.remove()
 
     @contextlib.contextmanager
     def access(self, verb: str) -> Iterator[ModuleType]:

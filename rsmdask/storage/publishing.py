@@ -45,8 +45,16 @@ def publish(
     obsolete
         Files and folders that only the old root names. They go once the new root is durable.
     """
-    with _staged(store, files, draft) as staged:
-        if draft and (draft == store or (store.is_local and not store.exists())):
+    # An object is whole or absent, and has no cheap move, so only a disk's files are staged.
+    with _staged(store, files if store.is_local else {}, draft) as staged:
+
+        def place(name: str) -> None:
+            if name in staged:
+                staged[name].move_to(store / name)
+            else:
+                (store / name).create(files[name])
+
+        if draft and store.is_local and (draft == store or not store.exists()):
             _sync_folders(draft, staged)
             if draft != store:
                 draft.move_to(store)
@@ -54,9 +62,9 @@ def publish(
             return
         if withdraw:
             _withdraw(store, bytes(files[ROOT]))
-        in_parallel(lambda name: staged[name].move_to(store / name), staged.keys() - {ROOT})
+        in_parallel(place, {*staged, *files} - {ROOT})
         _sync_folders(store, staged)
-        staged[ROOT].move_to(store / ROOT)
+        place(ROOT)
         store.sync()
     remove_durably(store, obsolete)
 

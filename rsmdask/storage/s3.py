@@ -8,14 +8,19 @@ import contextlib
 from typing import Any
 
 from rsmdask.errors import InputError
+from rsmdask.storage.temporary import is_temporary
 
 SCHEME = "s3://"
 
 
+def is_bucket(url: str) -> bool:
+    return "/" not in url.removeprefix(SCHEME)
+
+
 def read(url: str) -> bytes | None:
-    if "/" in url.removeprefix(SCHEME):  # a bucket's root is never a file
+    if not is_bucket(url):
         with contextlib.suppress(FileNotFoundError):
-            return _client().cat_file(url)
+            return _client().cat_file(url) or None  # SeaweedFS gives a folder as no bytes
     return None
 
 
@@ -37,12 +42,14 @@ def exists(url: str) -> bool:
 
 
 def entries(url: str) -> list[str]:
-    own_key = url.removeprefix(SCHEME) + "/"
-    with contextlib.suppress(FileNotFoundError):
-        listed = _client().ls(url, detail=True)
-        keys = (item["name"] + "/" * (item["type"] == "directory") for item in listed)
-        return [key.rstrip("/").rpartition("/")[2] for key in keys if key != own_key]
-    return []
+    return list(_listing(url))
+
+
+def is_vacant(url: str) -> bool:
+    return all(
+        is_temporary(name) or (is_folder and is_vacant(f"{url}/{name}"))
+        for name, is_folder in _listing(url).items()
+    )
 
 
 def files(url: str) -> list[str]:
@@ -58,6 +65,17 @@ def last_change(url: str) -> float:
 
 def remove(url: str) -> None:
     _client().rm_file(url)
+
+
+def _listing(url: str) -> dict[str, bool]:
+    """Whether each name directly in this folder is itself a folder."""
+    own_key = url.removeprefix(SCHEME) + "/"
+    with contextlib.suppress(FileNotFoundError):
+        listed = _client().ls(url, detail=True)
+        keys = (item["name"] + "/" * (item["type"] == "directory") for item in listed)
+        below = (key for key in keys if key != own_key)
+        return {key.rstrip("/").rpartition("/")[2]: key.endswith("/") for key in below}
+    return {}
 
 
 def _client() -> Any:

@@ -95,9 +95,11 @@ def parse_root(location: Location, content: bytes) -> Root:
 
 def check_writable(location: Location, kind: str) -> Root | None:
     """The store of this kind at ``location``, or None if it is vacant. Anything else is refused."""
-    if location.is_vacant():
-        return None
     content = (location / ROOT).read()
+    if content is None:
+        if location.is_vacant():
+            return None
+        content = (location / ROOT).read()  # another run may have just begun
     if not is_ours(content):
         raise InputError(
             f"{location} holds something that rsmdask did not write. Use another path."

@@ -1,7 +1,16 @@
+import io
+import shutil
+
 import numpy as np
+import pytest
+import skimage
 from PIL import Image
 
 import rsmdask
+from rsmdask.data.preview import contact_sheet, preview_tile
+from rsmdask.data.rois import RoiForm
+from rsmdask.data.samples import find_samples
+from rsmdask.imaging.quality import roi_quality
 from rsmdask.imaging.roi import cut_roi, find_roi
 from tests.imaging.drawn_hands import draw_hand
 
@@ -30,6 +39,59 @@ def test_bands_share_an_roi_and_failures_are_recorded(hands, tmp_path):
         assert sheet.mode == "RGB"
 
 
+def test_another_data_set_is_refused_before_any_hand_is_cut(hands, monkeypatch):
+    hands.ingest(roi=True)
+    assert hands.ingest(roi=True).attrs["roi_size"] == 128
+    monkeypatch.setattr("rsmdask.data.hands.cut_sample", None)
+    hands.refuses("--overwrite", roi=True, roi_size=64)
+    hands.refuses("--overwrite", roi=True, pattern="{band}/{palm}/{shot}")
+    hands.add("Red/2/1_01.png", pixels=draw_hand(5)[0]).refuses("--overwrite", roi=True)
+
+
+def test_the_finder_gets_colour_and_the_model_that_the_data_set_records(hands, monkeypatch):
+    seen = set()
+
+    def cut_sample(images, size, model):
+        seen.add((images[0].shape, model))
+        return {0: images[0][:size, :size, 0]}, ""
+
+    for name, grey in hands.images.items():
+        hands.add(name, pixels=np.dstack([grey, grey // 2, grey // 3]))
+    monkeypatch.setattr("rsmdask.data.hands.cut_sample", cut_sample)
+    monkeypatch.setattr("rsmdask.data.hands.hand_model_path", lambda given: given)
+    form = RoiForm.of(hands.ingest(roi=True, hand_model=str(hands.folder)))
+    find_samples(hands.folder, form).map(id)
+    assert seen == {((300, 400, 3), str(hands.folder))}
+
+
+def test_a_scene_is_no_roi_at_any_size(source):
+    room = skimage.data.camera()
+    for side in (64, 128, 512):
+        for turn in range(4):
+            scene = Image.fromarray(np.rot90(room, turn)).resize((side, side))
+            source.add(f"{'ab'[turn % 2]}/{turn}.png", pixels=np.asarray(scene))
+        source.refuses("a whole hand or a scene")
+
+
+def test_quality_is_stored_and_a_stray_image_is_named(source):
+    images = rsmdask.synth(palms=2, samples=3).image.values[:, 0]
+    for index, image in enumerate([*images, images[-1]]):
+        source.add(f"{'ab'[index > 2]}/{index}.png", pixels=image)
+    quality = source.add("b/7.png", shape=(128, 128)).ingest().quality.values[:, 0]
+    np.testing.assert_array_equal(quality, [*roi_quality(images), np.nan, 0])
+    assert source.described()["doubtful"] == ["b/7.png"]
+
+
+@pytest.mark.parametrize("name", ["手掌", "ладонь", "Zoë"])
+def test_the_preview_draws_each_letter_or_spells_it_out(name):
+    def caption(text):
+        tile = preview_tile(np.zeros((8, 8), np.uint8), None, text)
+        return Image.open(io.BytesIO(contact_sheet([tile]))).tobytes()
+
+    # Boxes would all look alike.
+    assert len({caption(letter) for letter in (*name, "\U0010fffd")}) == len(name) + 1
+
+
 def test_bad_options(hands):
     hands.refuses("did not write", roi=True, preview=hands.folder / "Red/1/1_01.png")
     hands.refuses("PNG", roi=True, preview=hands.folder / "sheet.jpg")
@@ -50,3 +112,9 @@ def test_real_hands(real_data, source):
     dataset = source.ingest(archive, roi=True)
     assert dataset.image.shape == (17, 1, 128, 128)
     assert (dataset.failure == "").all()
+
+
+def test_real_vein_crops_are_rois(real_data, source):
+    shutil.unpack_archive(real_data / "hard-cases.zip", source.folder)
+    (crops,) = source.folder.rglob("vein-crops")
+    assert (source.ingest(crops).failure == "").all()

@@ -61,12 +61,6 @@ def test_8_bits_do_not_mix_with_16_that_leave_their_range_unused(source, gain):
     np.testing.assert_array_equal(source.ingest().image[1, 0], np.roll(dim, 1), strict=True)
 
 
-def test_a_zip_that_does_not_say_that_its_names_are_utf8(source):
-    archive = source.add("a/1.png", "######/1.png").zipped()
-    archive.write_bytes(archive.read_bytes().replace(b"######", "手掌".encode()))
-    assert source.ingest(archive).palm.values.tolist() == ["a", "手掌"]
-
-
 def test_case_does_not_order_a_palms_files(source):
     source.add("a/img_1.png", "a/IMG_2.png", "a/img_3.png", "b/1.png")
     assert source.ingest().file.values.ravel().tolist() == list(source.images)
@@ -159,8 +153,10 @@ def test_description(source):
 
 
 def test_the_command_loads_no_slow_library_that_it_can_do_without(source):
+    for name, image in zip(NAMES, rsmdask.synth(palms=3, samples=4).image.values, strict=True):
+        source.add(name, pixels=image[0])
     command = [sys.executable, "-X", "importtime", "-m", "rsmdask", "ingest"]
-    log = subprocess.run([*command, source.add(*NAMES).folder, source.store], capture_output=True)
+    log = subprocess.run([*command, source.folder, source.store], capture_output=True)
     loaded = set(log.stderr.decode().split())
     assert "zarr" in loaded
     assert not {"xarray", "pandas", "dask.array", "numba", "scipy"} & loaded

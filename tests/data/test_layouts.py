@@ -46,6 +46,16 @@ LAYOUTS = [
         "PolyU II",
         {"P_S_2_2.bmp": "2 2 gray", "P_S_2_10.bmp": "2 2 gray", "P_F_10_1.bmp": "10 1 gray"},
     ),
+    ("PolyU II", {"PolyU_00_1.jpg": "00 1 gray", "PolyU_01_1.jpg": "01 1 gray"}),
+    ("COEP", {"IMG_001 (1).JPG": "001 1 gray", "IMG_002 (1).JPG": "002 1 gray"}),
+    ("COEP", {"001_IMG__ (1).JPG": "001 1 gray", "001_IMG__ (2).JPG": "001 1 gray"}),
+    (
+        "VERA",
+        {
+            "raw/001-M/01/001_L_1_1.png": "001_L 1 gray",
+            "raw/001-M/02/001_L_2_1.png": "001_L 2 gray",
+        },
+    ),
     ("PolyU 2D+3D", {"Sub2D_I_4_0.bmp": "4 1 gray", "Sub2D_II_4_0.bmp": "4 2 gray"}),
     (
         "CASIA Multispectral",
@@ -139,11 +149,30 @@ def test_a_stray_image_is_skipped_and_reported(names):
         ("a/P_F_1_1.bmp b/P_F_1_01.bmp", "the same palm, capture session, shot"),
         ("a/1_f_l_1.jpg a/2_f_l_1.jpg b/3.jpg b/4.jpg c/5.jpg", "CASIA Palmprint"),
         ("s/001_1.png s/002_1.png t/001_2.png t/002_2.png", "different palms"),
+        ("a/p1_1.png a/p1_2.png a/p2_1.png a/p2_2.png b/p3_1.png b/p3_2.png", "'p{palm:d}_\\*'"),
+        ("1/1_1.png 1/2_2.png 2/2_1.png 3/3_1.png 4/4_1.png", "1/1_1.png and 1/2_2.png"),
+        ("fold1/a.png fold2/b.png", "does not look like one palm"),
+        ("TrainingSet/a.png other/b.png", "does not look like one palm"),
     ],
 )
 def test_identities_are_never_guessed(names, message):
     with pytest.raises(InputError, match=message):
         read(names.split())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "1_01.jpg 1_02.jpg 2_01.jpg 2_02.jpg",
+        "IMG_20240301_101500.jpg IMG_20250301_101500.jpg",
+        "2024-03-01_1.png 2024-03-01_2.png 2025-03-01_1.png 2025-03-01_2.png",
+        "s1_1.png s1_2.png s2_1.png s2_2.png s3_1.png s3_2.png s4_1.png s4_2.png",
+    ],
+)
+def test_sessions_and_dates_in_file_names_are_not_taken_for_palms(names):
+    palms = ["Testa", "Val Jones", "ann"]
+    catalog = read([f"{palm}/{name}" for palm in palms for name in names.split()])[1]
+    assert sorted({entry.palm for entry in catalog.entries}) == palms
 
 
 @pytest.mark.parametrize(
