@@ -18,7 +18,7 @@ def draw_caption(
 ) -> None:
     """Draw as much of the end of ``text`` as fits: a path's end says the most."""
     for start in range(max(0, len(text) - _MOST_LETTERS), len(text)):
-        runs = runs_of("..." * bool(start) + text[start:])
+        runs = _runs("..." * bool(start) + text[start:])
         if sum(font.getlength(run) for font, run in runs) <= width:
             for font, run in runs:
                 draw.text((left, baseline), run, colour, font, anchor="ls")
@@ -26,7 +26,13 @@ def draw_caption(
             return
 
 
-def runs_of(text: str) -> list[tuple[Font, str]]:
+def missing_letters(text: str) -> str:
+    """The letters of ``text`` that no font here has."""
+    letters = filter(str.isprintable, dict.fromkeys(text))
+    return "".join(letter for letter in letters if _font_with(letter) is None)
+
+
+def _runs(text: str) -> list[tuple[Font, str]]:
     """The text in parts, each with a font. A letter that no font has is spelled as an escape."""
     letters = (
         (path, letter)

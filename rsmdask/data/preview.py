@@ -1,6 +1,7 @@
 """Contact sheets that show where each ROI was cut."""
 
 import io
+import logging
 import math
 import textwrap
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from rsmdask.batches import batches
-from rsmdask.data.captions import draw_caption
+from rsmdask.data.captions import draw_caption, missing_letters
 from rsmdask.data.catalog import Sample, evenly_spaced
 from rsmdask.data.hands import NO_ROI, locate
 from rsmdask.data.rois import RoiForm
@@ -26,6 +27,8 @@ _HAND, _CUT, _CAPTION, _MARGIN = (216, 162), 128, 18, 4
 _BESIDE = _HAND[0] + _MARGIN
 _REASON_LETTERS, _REASON_LINES = 25, 11
 _FOUND, _VALLEY, _FAILED = "#00e070", "#ffb000", "#ff5050"
+
+logger = logging.getLogger(__name__)
 
 
 class Tile(NamedTuple):
@@ -91,11 +94,14 @@ def contact_sheet(tiles: Sequence[Tile]) -> bytes:
     for number, tile in enumerate(tiles):
         left, top = number % across * width, number // across * height
         sheet.paste(Image.fromarray(tile.pixels), (left, top))
-        baseline, colour = (
-            top + _HAND[1] + _CAPTION - _MARGIN,
-            _FAILED if tile.is_failed else "white",
-        )
+        baseline = top + _HAND[1] + _CAPTION - _MARGIN
+        colour = _FAILED if tile.is_failed else "white"
         draw_caption(draw, left, baseline, width - _MARGIN, tile.name, colour)
+    if missing := missing_letters("".join(tile.name for tile in tiles)):
+        logger.info(
+            f"No font here has {missing[:10]}, so the preview spells such letters by their "
+            "numbers. Install a font that has them, such as one of the Noto fonts."
+        )
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", MARKER)
     file = io.BytesIO()

@@ -1,5 +1,6 @@
 import io
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import skimage
 from PIL import Image
 
 import rsmdask
+from rsmdask.data.captions import missing_letters
 from rsmdask.data.preview import contact_sheet, preview_tile
 from rsmdask.data.rois import RoiForm
 from rsmdask.data.samples import find_samples
@@ -90,6 +92,12 @@ def test_the_preview_draws_each_letter_or_spells_it_out(name):
 
     # Boxes would all look alike.
     assert len({caption(letter) for letter in (*name, "\U0010fffd")}) == len(name) + 1
+
+
+def test_the_preview_finds_the_machines_fonts():
+    if not (shutil.which("fc-list") and subprocess.check_output(["fc-list", ":lang=zh-cn"])):
+        pytest.skip("install a Chinese font, such as Debian's fonts-wqy-microhei")
+    assert missing_letters("张三 Иван Zoë") == ""
 
 
 def test_bad_options(hands):

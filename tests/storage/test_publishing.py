@@ -44,7 +44,7 @@ def dies_at(step, action):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(location, "TRANSFERS", 1)
-        for name in ("create", "move", "remove"):
+        for name in ("create", "move", "remove", "remove_folder"):
             patch.setattr(disk, name, dying(getattr(disk, name)))
         try:
             action()
