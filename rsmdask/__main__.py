@@ -10,8 +10,11 @@ def main() -> None:
     try:
         import signal
 
-        # SLURM and Kubernetes end a job with SIGTERM: stop as cleanly as for Ctrl-C.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # SLURM and Kubernetes end a job with SIGTERM, and a closed terminal with SIGHUP. Stop as
+        # cleanly as for Ctrl-C, unless the signal is to be ignored, as under nohup.
+        for each in signal.Signals:
+            if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
+                signal.signal(each, signal.default_int_handler)
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         gc.set_threshold(10_000)  # by default, a fifth of a short command goes to collections
         from rsmdask import cli

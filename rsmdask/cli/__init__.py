@@ -7,9 +7,7 @@ import typer
 
 import rsmdask
 from rsmdask.cli import data, gallery, info, report, studies
-from rsmdask.errors import RsmdaskError
-
-ERROR_STATUS = 2
+from rsmdask.cli.invocation import run, use_command_class
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,6 +26,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(gallery.app, name="gallery")
+use_command_class(app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,8 +45,4 @@ def _options(
 
 
 def main() -> None:
-    try:
-        app(prog_name="rsmdask")
-    except (RsmdaskError, OSError, MemoryError) as error:
-        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
-        sys.exit(ERROR_STATUS)
+    sys.exit(run(app))
