@@ -15,3 +15,11 @@ class DamagedStoreError(RsmdaskError):
 
 class ClusterError(RsmdaskError):
     """The cluster cannot do the work."""
+
+
+class Detached(SystemExit):
+    """No error: this process ends, because the command now runs as a SLURM job."""
+
+    def __init__(self, job: str, output: str, log: str) -> None:
+        super().__init__(0)
+        self.job, self.output, self.log = job, output, log

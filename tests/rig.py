@@ -1,6 +1,7 @@
 """Real schedulers, workers and commands as processes, and a sweep to run on them."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import xarray as xr
 
@@ -18,6 +20,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
 # Workers note each search that they finish, so that repeated work can be counted from outside.
 NOTE_SEARCHES = """
+import json
 import os
 from distributed import WorkerPlugin
 
@@ -50,15 +53,22 @@ def is_listening(port, host="127.0.0.1"):
         return probe.connect_ex((host, port)) == 0
 
 
+def heed_signals():
+    """A test run in the background, or under nohup, would pass on that it ignores these."""
+    for each in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(each, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
-def process(*command, log=os.devnull, **options):
+def process(*command, log=os.devnull, stdout=subprocess.DEVNULL, **options):
     """A process in a group of its own, which ends with the block."""
     with Path(log).open("w") as errors:
         child = subprocess.Popen(
             list(map(str, command)),
-            stdout=subprocess.DEVNULL,
+            stdout=stdout,
             stderr=errors,
             start_new_session=True,
+            preexec_fn=heed_signals,
             **options,
         )
     try:
@@ -106,18 +116,22 @@ class Case:
     expected: xr.Dataset
 
     PASSES, PROBES = 24, 480
-    ARGUMENTS = ("-N", "4:16:4", "-m", "4,10", "-L", "100,400", "--repeats", 6)
+    OPTIONS: ClassVar = {"N": range(4, 17, 4), "m": [4, 10], "L": [100, 400], "repeats": 6}
+    GRID = ("-N", "4:16:4", "-m", "4,10", "-L", "100,400")
+    ARGUMENTS = (*GRID, "--repeats", 6)
 
     @classmethod
     def make(cls, folder):
         dataset = rsmdask.synth(folder / "data.zarr", palms=80, samples=8, size=32)
-        grid = {"N": range(4, 17, 4), "m": [4, 10], "L": [100, 400], "repeats": 6}
-        return cls(folder / "data.zarr", rsmdask.sweep(dataset, **grid))
+        return cls(folder / "data.zarr", rsmdask.sweep(dataset, **cls.OPTIONS))
+
+    def command(self, out, *args):
+        arguments = self.GRID if "--repeats" in args else self.ARGUMENTS
+        return [sys.executable, "-m", "rsmdask", "sweep", self.data, out, *arguments, *args]
 
     def start(self, out, *args, **options):
         """The command, with its stderr in `log_of` and its figures beside that."""
-        command = [sys.executable, "-m", "rsmdask", "sweep", self.data, out, *self.ARGUMENTS]
-        return process(*command, *args, log=log_of(out), **options)
+        return process(*self.command(out, *args), log=log_of(out), **options)
 
     def finish(self, client, out):
         assert client.wait(timeout=240) == 0, log_of(out).read_text()
@@ -130,6 +144,13 @@ class Case:
     def refusal(self, out, *args, seconds=60, **options):
         with self.start(out, *args, **options) as client:
             return last_error(client, out, seconds)
+
+
+def cluster_file(out, **keys):
+    """Write a cluster file beside ``out``, and give the flag that names it."""
+    file = out.with_name("cluster.toml")
+    file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
+    return "--cluster", file
 
 
 def log_of(out):

@@ -1,7 +1,8 @@
 """Task graphs, clusters and progress: the one place that imports distributed.
 
 A `graph` runs through `execution`, on threads or on a `remote` client. For a command, `clusters`
-starts or joins what the `settings` describe; a `launcher` keeps `slurm` or `ssh` workers up.
+starts or joins what the `settings` describe. A `launcher` keeps `slurm` jobs or `ssh` sessions
+running, and each of those runs `worker`.
 """
 
 import lazy_loader

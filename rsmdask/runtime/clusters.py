@@ -1,4 +1,8 @@
-"""The one place that starts or joins a cluster. Nothing listens beyond loopback unless asked."""
+"""The one place that starts or joins a cluster.
+
+A cluster that it starts takes only connections with the keys made for that run, and its dashboard
+only requests with that run's token. Nothing listens beyond loopback unless asked.
+"""
 
 import contextlib
 import getpass
@@ -11,32 +15,25 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import dask.config
 import dask.system
 from dask.utils import parse_timedelta
 from distributed import Client, LocalCluster, Security, performance_report
 from distributed.versions import VersionMismatchWarning
 
-from rsmdask.errors import ClusterError, InputError
-from rsmdask.runtime import dashboard
+from rsmdask.errors import ClusterError
+from rsmdask.runtime.dashboard_server import TokenLogin
+from rsmdask.runtime.dask_config import LOOPBACK, configured
 from rsmdask.runtime.forking import start_fork_server
+from rsmdask.runtime.keys import new_security
 from rsmdask.runtime.launcher import Launcher
+from rsmdask.runtime.network import address_facing
 from rsmdask.runtime.remote import Remote, default_wait
 from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
+from rsmdask.runtime.slurm import SlurmLauncher
+from rsmdask.runtime.ssh import SshLauncher
 from rsmdask.storage.artifacts import MARKER, write_artifact
 
 _CONNECT_SECONDS = 10
-_CONFIG = {
-    # Any task can run anywhere: hand each to the first free worker, not to the one with its inputs.
-    "distributed.scheduler.rootish-taskgroup": 100,
-    "distributed.scheduler.rootish-taskgroup-dependencies": 10**9,
-    "distributed.scheduler.work-stealing-interval": "100ms",
-    # The workers have every core, so Dask's own bookkeeping takes its time from them.
-    "distributed.admin.system-monitor.interval": "2s",
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.worker.memory.monitor-interval": "300ms",
-    "distributed.worker.profile.interval": "200ms",
-}
 
 logger = logging.getLogger(__name__)
 
@@ -45,22 +42,41 @@ logger = logging.getLogger(__name__)
 def open_cluster(
     settings: Settings, *, show_dashboard: bool, profile: str | None = None
 ) -> Iterator[Remote]:
-    """A backend on the cluster that ``settings`` describe; ``profile`` gets Dask's own report."""
+    """Start or join a cluster, for as long as the block lasts.
+
+    Parameters
+    ----------
+    settings : Local, Existing, Slurm or Ssh
+        Which cluster.
+    show_dashboard : bool
+        Whether to log the address of Dask's dashboard.
+    profile : str, optional
+        An HTML file for Dask's performance report.
+
+    Yields
+    ------
+    Remote
+        The backend on that cluster.
+    """
     with contextlib.ExitStack() as stack:
-        stack.enter_context(dask.config.set(_CONFIG))
         _quiet_dask()
-        launcher = None
+        launcher = login = None
         if isinstance(settings, Existing):
             client = stack.enter_context(_join(settings))
-        elif isinstance(settings, Local):
-            client = _start_local(stack, settings)
         else:
-            client, launcher = _start_launched(stack, settings)
-        remote = Remote(
-            client, parse_timedelta(settings.wait) if settings.wait else default_wait(), launcher
-        )
-        if show_dashboard:
-            _announce(client, tunnel=launcher is not None)
+            login = TokenLogin()
+            if isinstance(settings, Local):
+                cluster = _start_local(stack, settings, login)
+            else:
+                cluster, launcher = _start_launched(stack, settings, login)
+            client = stack.enter_context(Client(cluster))
+            client.forward_logging("rsmdask.compiled")
+        if launcher:
+            stack.callback(launcher.close)  # first, since SLURM may be about to kill this process
+        wait = parse_timedelta(settings.wait) if settings.wait else default_wait()
+        remote = Remote(client, wait, launcher)
+        if show_dashboard and remote.dashboard:
+            _announce(remote.dashboard, login.token if login else None, tunnel=launcher is not None)
         if profile:
             stack.enter_context(_performance_report(profile))
         yield remote
@@ -77,64 +93,44 @@ def expected_slots(settings: Settings) -> int:
     return settings.launches[1] * settings.cores
 
 
-def _start_local(stack: contextlib.ExitStack, settings: Local) -> Client:
-    method = "forkserver" if start_fork_server() else "spawn"
-    stack.enter_context(dask.config.set({"distributed.worker.multiprocessing-method": method}))
+def _start_local(stack: contextlib.ExitStack, settings: Local, login: TokenLogin) -> LocalCluster:
+    stack.enter_context(configured(forked=start_fork_server()))
     workers = {"n_workers": expected_slots(settings), "memory_limit": settings.memory}
-    return _start_scheduler(stack, host="127.0.0.1", protocol="tcp", **workers)
+    return stack.enter_context(_new_cluster("127.0.0.1", new_security(), login, **workers))
 
 
-def _start_launched(stack: contextlib.ExitStack, settings: Slurm | Ssh) -> tuple[Client, Launcher]:
+def _start_launched(
+    stack: contextlib.ExitStack, settings: Slurm | Ssh, login: TokenLogin
+) -> tuple[LocalCluster, Launcher[Any]]:
+    kind: type[Launcher[Any]] = SlurmLauncher if isinstance(settings, Slurm) else SshLauncher
+    host = settings.host or address_facing(kind.peers(settings))
+    security = new_security() if settings.tls else None
+    stack.enter_context(configured(forked=False))
     try:
-        security = Security.temporary() if settings.tls else None
-        if isinstance(settings, Slurm):
-            from rsmdask.runtime.slurm import SlurmLauncher as Kind
-        else:
-            from rsmdask.runtime.ssh import SshLauncher as Kind  # type: ignore[assignment]
-    except ImportError as error:
-        raise InputError(
-            "This cluster needs the cluster extra: pip install '.[cluster]'"
-        ) from error
-    try:
-        client = _start_scheduler(
-            stack,
-            n_workers=0,
-            host=settings.host,
-            scheduler_port=settings.port,
-            protocol="tls" if security else "tcp",
-            security=security,
-        )
+        cluster = _new_cluster(host, security, login, n_workers=0, scheduler_port=settings.port)
     except RuntimeError as error:
         raise ClusterError(
-            f"The scheduler cannot listen on {settings.host}: {error.__cause__}. "
+            f"The scheduler cannot listen on {host}: {error.__cause__}. "
             "Check host and port in the cluster file."
         ) from error
-    launcher = Kind(settings, client.cluster.scheduler_address, security)  # type: ignore[arg-type]
-    stack.callback(launcher.close)
-    return client, launcher
+    return stack.enter_context(cluster), kind(settings, cluster.scheduler_address, security)
 
 
-def _start_scheduler(stack: contextlib.ExitStack, **options: Any) -> Client:
-    """Start a scheduler in this process, and connect to it.
-
-    Its dashboard is on loopback, and no other page in the user's browser can read its panes.
-    """
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    origins = "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin"
-    stack.enter_context(dask.config.set({origins: [f"127.0.0.1:{port}", f"localhost:{port}"]}))
-    cluster = LocalCluster(
+def _new_cluster(
+    host: str, security: Security | None, login: TokenLogin, **options: Any
+) -> LocalCluster:
+    """A scheduler in this process, and any local workers."""
+    return LocalCluster(
+        host=host,
+        security=security,
+        protocol="tls" if security else "tcp",
         threads_per_worker=1,
-        dashboard_address=f"127.0.0.1:{port}",
-        scheduler_kwargs={"dashboard": False},
+        dashboard_address=LOOPBACK,
+        # The login adds Dask's panes when a browser asks for one.
+        scheduler_kwargs={"dashboard": False, "plugins": [login]},
         silence_logs=logging.CRITICAL,
         **options,
     )
-    stack.enter_context(cluster)
-    dashboard.add_panes_on_request(cluster.scheduler)
-    client = stack.enter_context(Client(cluster))
-    client.forward_logging("rsmdask.compiled")
-    return client
 
 
 def _join(settings: Existing) -> Client:
@@ -157,16 +153,11 @@ def _join(settings: Existing) -> Client:
         ) from error
 
 
-def _announce(client: Client, *, tunnel: bool) -> None:
-    link = urlsplit(client.dashboard_link)
-    if not link.port:
-        return
-    # Dask names the scheduler's host, where a dashboard of ours does not listen.
-    site = f"http://127.0.0.1:{link.port}" if tunnel else f"{link.scheme}://{link.netloc}"
-    logger.info(f"Dashboard: {site}{dashboard.PATH} (Dask's own panes: {site}/status)")
+def _announce(dashboard: str, token: str | None, *, tunnel: bool) -> None:
+    logger.info(f"Dask's panes: {dashboard}" + (f"?token={token}" if token else ""))
     if tunnel:
-        login = f"{getpass.getuser()}@{socket.gethostname()}"
-        logger.info(f"From your own machine: ssh -N -L {link.port}:127.0.0.1:{link.port} {login}")
+        port, login = urlsplit(dashboard).port, f"{getpass.getuser()}@{socket.gethostname()}"
+        logger.info(f"From your own machine: ssh -N -L {port}:127.0.0.1:{port} {login}")
 
 
 @contextlib.contextmanager

@@ -1,4 +1,8 @@
-"""Local workers are forks of one process, which imports their libraries while the command does."""
+"""Local workers are forks of one process, which imports their libraries while the command does.
+
+Starting the server early takes two functions that `multiprocessing` does not document. It saves
+each worker its own imports, about 0.8 s of processor time.
+"""
 
 import atexit
 import contextlib
@@ -13,18 +17,29 @@ import psutil
 
 # Dask sets these for each worker, which is too late for a fork.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("MKL", "OMP", "OPENBLAS")}
-_USUAL = "RSMDASK_USUAL_IMPORT_PATH"
+_FOR_SERVER = "RSMDASK_FORK_SERVER"  # the modules to import, and the variables to restore
 
 
 def start_fork_server(modules: Sequence[str] = ()) -> bool:
-    """Start the server that preloads ``modules``, without waiting. False if it cannot start."""
+    """Start the process that local workers are forked from, without waiting for it.
+
+    Parameters
+    ----------
+    modules : sequence of str
+        What it imports, beside Dask and Numba.
+
+    Returns
+    -------
+    bool
+        False if it cannot start. Each worker is then a new Python process.
+    """
     if sys.platform != "linux":  # elsewhere, a fork of loaded libraries is unsafe or impossible
         return False
     os.environ.update(_ONE_THREAD | os.environ)
-    forkserver.set_forkserver_preload(["rsmdask.runtime.preload", *modules])
+    forkserver.set_forkserver_preload(["rsmdask.runtime.preload"])
     resource_tracker.ensure_running()  # or it would start below, and lift the signal mask
     others = psutil.Process().children()
-    with _interrupts_blocked(), _same_import_path():
+    with _interrupts_blocked(), _server_environment(modules):
         try:
             forkserver.ensure_running()
         except OSError:  # the temporary folder's path is too long for a socket
@@ -52,19 +67,25 @@ def _interrupts_blocked() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _same_import_path() -> Iterator[None]:
-    """A process started inside imports from our path, and not from the current folder."""
+def _server_environment(modules: Sequence[str]) -> Iterator[None]:
+    """A server started inside imports ``modules`` from our path, not from the current folder."""
     ours = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     usual = {name: os.environ[name] for name in ours if name in os.environ}
-    os.environ.update(ours | {_USUAL: json.dumps(usual)})
+    os.environ.update(ours | {_FOR_SERVER: json.dumps([modules, usual])})
     try:
         yield
     finally:
         restore_environment()
 
 
-def restore_environment() -> None:
-    """Undo `_same_import_path`, so that programs which a user's method starts are not misled."""
-    if usual := os.environ.pop(_USUAL, None):
-        del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
-        os.environ.update(json.loads(usual))
+def restore_environment() -> list[str] | None:
+    """Undo `_server_environment`, so that programs which a user's method starts are not misled.
+
+    It gives the modules to import, or None if there was nothing to undo.
+    """
+    if _FOR_SERVER not in os.environ:
+        return None
+    modules, usual = json.loads(os.environ.pop(_FOR_SERVER))
+    del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
+    os.environ.update(usual)
+    return modules

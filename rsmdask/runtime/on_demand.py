@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from rsmdask.runtime.detach import detach, should_detach
 from rsmdask.runtime.execution import Backend, chosen_backend
 from rsmdask.runtime.graph import Arrival, Tasks
 from rsmdask.runtime.progress import Progress, show_progress
-from rsmdask.runtime.settings import Settings
+from rsmdask.runtime.settings import Settings, Slurm
 from rsmdask.storage.artifacts import check_artifact
 
 
@@ -17,20 +18,42 @@ from rsmdask.storage.artifacts import check_artifact
 def on_cluster(
     settings: Settings, *, show_dashboard: bool, profile: str | None = None
 ) -> Iterator[None]:
-    """Send the work of whatever runs inside to this cluster, and show its progress."""
+    """Send the work of whatever runs inside to this cluster, and show its progress.
+
+    If the cluster file says ``detach``, the first work ends the block instead, with `Detached`.
+
+    Parameters
+    ----------
+    settings : Local, Existing, Slurm or Ssh
+        Which cluster.
+    show_dashboard : bool
+        Whether to log the address of Dask's dashboard.
+    profile : str, optional
+        An HTML file for Dask's performance report.
+    """
 
     @cache
     def started() -> Backend:
-        from rsmdask.runtime.clusters import open_cluster
+        if should_detach(settings):
+            raise _ReadyToDetach
+        from rsmdask.runtime.clusters import open_cluster  # slow, and a refusal needs none of it
 
         cluster = open_cluster(settings, show_dashboard=show_dashboard, profile=profile)
         return stack.enter_context(cluster)
 
     if profile:
         check_artifact(profile)
-    with show_progress(), contextlib.ExitStack() as stack:
-        stack.callback(chosen_backend.reset, chosen_backend.set(_OnDemand(started)))
-        yield
+    try:
+        with show_progress(), contextlib.ExitStack() as stack:
+            stack.callback(chosen_backend.reset, chosen_backend.set(_OnDemand(started)))
+            yield
+    except _ReadyToDetach:
+        assert isinstance(settings, Slurm)
+        raise detach(settings) from None
+
+
+class _ReadyToDetach(BaseException):
+    """The input is sound. Unwind the command, so that its job finds no lock or half-made store."""
 
 
 @dataclass

@@ -5,9 +5,12 @@ import sys
 import time
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import dask.config
 import distributed
@@ -16,21 +19,23 @@ from distributed import Client, Future, KilledWorker, as_completed
 
 import rsmdask
 from rsmdask.errors import ClusterError
-from rsmdask.runtime import dashboard
 from rsmdask.runtime.graph import Arrival, Tasks
 from rsmdask.runtime.launcher import Launcher
+from rsmdask.runtime.monitor import WorkerMonitor
 from rsmdask.runtime.progress import Progress
 
 _LONGEST_POLL_SECONDS = 0.05
 _SHOW_SECONDS = 0.2
-_TEND_SECONDS = 1
-_CHORE_SHARE = 0.01  # of the time of a process that the scheduler may share
+_CHECK_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 3
+_OVERHEAD_SHARE = 0.01  # of the time of a process that the scheduler may share
 _MOST_RETRIES = 5
 
 logger = logging.getLogger(__name__)
 
 
 def backend_of_current_client() -> "Remote | None":
+    """The backend on the user's own client, if there is one."""
     try:
         return Remote(distributed.default_client())
     except ValueError:
@@ -38,6 +43,7 @@ def backend_of_current_client() -> "Remote | None":
 
 
 def default_wait() -> float:
+    """The seconds to go without any worker, where no cluster file says."""
     return parse_timedelta(dask.config.get("rsmdask.wait", "30s"))
 
 
@@ -45,7 +51,14 @@ def default_wait() -> float:
 class Remote:
     """The backend on a Dask client.
 
-    ``wait`` is how many seconds to go without any worker. ``launcher`` starts them, if we do.
+    Parameters
+    ----------
+    client : distributed.Client
+        Its scheduler and workers must have our versions of Python, Dask and rsmdask.
+    wait : float, optional
+        The seconds to go without any worker.
+    launcher : Launcher, optional
+        What starts the workers, if rsmdask does so on other machines.
     """
 
     client: Client
@@ -54,20 +67,31 @@ class Remote:
 
     def __post_init__(self) -> None:
         _check_versions(self.client)
-        self.client.register_plugin(dashboard.Page())
+
+    @cached_property
+    def dashboard(self) -> str | None:
+        """The address of Dask's dashboard, without any token."""
+        link = urlsplit(self.client.dashboard_link)
+        if not link.port:
+            return None
+        # Dask names the scheduler's host, where a dashboard of ours does not listen.
+        return f"http://127.0.0.1:{link.port}/status" if self.launcher else link.geturl()
 
     def slots(self) -> int:
+        """How many tasks can run at once, counting workers that are still to come."""
         present = sum(self.client.nthreads().values())
         return max(1, present, self.launcher.most_slots if self.launcher else 0)
 
     def run(self, tasks: Tasks, keys: list[Any], arrive: Arrival, progress: Progress) -> None:
+        """Call ``arrive(key, result)`` in this thread as each of ``keys`` finishes."""
         futures: list[Future] = []
         try:
+            progress.cluster.dashboard = self.dashboard
             with warnings.catch_warnings():
                 # Arrays in the graph can be recomputed when a worker dies; scattered ones cannot.
                 warnings.filterwarnings("ignore", "Sending large graph")
                 futures = self.client.get(tasks, keys, sync=False)
-            _Watch(self, progress, len(futures)).follow(futures, arrive)
+            _Collector(self, progress, futures).collect(arrive)
         except (OSError, CancelledError) as error:
             if self.client.status == "running" and not isinstance(error, CancelledError):
                 raise
@@ -77,77 +101,89 @@ class Remote:
                 future.release()
 
 
-@dataclass(eq=False)
-class _Watch:
-    """Collects one graph's results, while it shows progress and looks after the workers."""
+class _Collector:
+    """Collects one graph's results, while it shows progress and checks on the workers."""
 
-    remote: Remote
-    progress: Progress
-    left: int
-    retries: Counter[Any] = field(default_factory=Counter)
-    deserted_since: float | None = None
+    def __init__(self, remote: Remote, progress: Progress, futures: list[Future]) -> None:
+        self._remote, self._progress = remote, progress
+        # Results are fetched in the background: a lost one must not hold up the checks.
+        self._finished = as_completed(futures, with_results=True, raise_errors=False)
+        self._left = len(futures)
+        self._monitor = WorkerMonitor(remote.client)
+        self._retries: Counter[Any] = Counter()
+        self._no_workers_since: float | None = None
 
-    def follow(self, futures: list[Future], arrive: Arrival) -> None:
-        # Results are fetched in the background: a lost one must not keep us from tending workers.
-        finished = as_completed(futures, with_results=True, raise_errors=False)
-        chores = {self._tend: _TEND_SECONDS, self.progress.show: _SHOW_SECONDS}
-        due, last_result = dict.fromkeys(chores, 0.0), time.monotonic()
-        while self.left:
-            for chore, pause in chores.items():
-                if time.monotonic() >= due[chore]:
-                    started = time.thread_time()
-                    chore()
-                    cost = time.thread_time() - started
-                    due[chore] = time.monotonic() + max(pause, min(cost / _CHORE_SHARE, 3))
-            if not finished.has_ready():
-                time.sleep(
-                    min(0.002 + (time.monotonic() - last_result) / 10, _LONGEST_POLL_SECONDS)
-                )
-                continue
-            last_result = time.monotonic()
-            future, result = next(finished)
-            if isinstance(result, CancelledError):
-                raise result
-            if _is_failure(result):
-                self._retry_or_raise(future, result[1].with_traceback(result[2]))
-                finished.add(future)
+    def collect(self, arrive: Arrival) -> None:
+        check = _Periodic(self._check_workers, _CHECK_SECONDS)
+        show = _Periodic(self._progress.show, _SHOW_SECONDS)
+        last_result = time.monotonic()
+        while self._left:
+            check.run_if_due()
+            show.run_if_due()
+            if self._finished.has_ready():
+                last_result = time.monotonic()
+                self._receive(*next(self._finished), arrive=arrive)
             else:
-                self.left -= 1
-                arrive(future.key, result)
-                future.release()
-        self.progress.show()
-        dashboard.publish(self.remote.client, self.progress)
+                waited = time.monotonic() - last_result
+                time.sleep(min(0.002 + waited / 10, _LONGEST_POLL_SECONDS))
+        self._progress.show()
+
+    def _receive(self, future: Future, result: Any, arrive: Arrival) -> None:
+        if isinstance(result, CancelledError):
+            raise result
+        if _is_failure(result):
+            self._retry_or_raise(future, result[1].with_traceback(result[2]))
+        else:
+            self._left -= 1
+            arrive(future.key, result)
+            future.release()
 
     def _retry_or_raise(self, future: Future, error: BaseException) -> None:
         """Retry a task whose workers died: Dask blames the task, but it may be pre-emption."""
         if not isinstance(error, KilledWorker):
             raise error
-        if self.retries[future.key] == _MOST_RETRIES:
+        if self._retries[future.key] == _MOST_RETRIES:
             raise ClusterError(
                 f"Workers keep dying while they run {key_split(error.task)}. "
                 "They may need more memory: --dry-run says how much."
             ) from error
-        self.retries[future.key] += 1
+        self._retries[future.key] += 1
         future.retry()
+        self._finished.add(future)
 
-    def _tend(self) -> None:
-        client, launcher = self.remote.client, self.remote.launcher
+    def _check_workers(self) -> None:
+        client, launcher = self._remote.client, self._remote.launcher
         if client.status != "running":
             raise _lost_scheduler()
-        workers = len(client.nthreads())
+        workers = self._monitor.update(self._progress.cluster)
         if launcher:
-            launcher.tend(client, workers, self.left)
-        dashboard.publish(client, self.progress)
+            launcher.update(client, workers, self._left)
         if workers:
-            if self.deserted_since is not None:
-                self.progress.restart_clocks()
-            self.deserted_since = None
-        elif self.deserted_since is None:
-            self.deserted_since = time.monotonic()
+            if self._no_workers_since is not None:
+                self._progress.restart_clocks()
+            self._no_workers_since = None
+        elif self._no_workers_since is None:
+            self._no_workers_since = time.monotonic()
             logger.info("Waiting for workers.")
-        elif time.monotonic() - self.deserted_since > self.remote.wait:
+        elif time.monotonic() - self._no_workers_since > self._remote.wait:
             cure = launcher.advice() if launcher else "Start some with `dask worker`."
-            raise ClusterError(f"No worker came in {self.remote.wait:.0f} s. {cure}")
+            raise ClusterError(f"No worker came in {self._remote.wait:.0f} s. {cure}")
+
+
+@dataclass
+class _Periodic:
+    """An action to repeat every so many ``seconds``, or less often if it is costly."""
+
+    action: Callable[[], None]
+    seconds: float
+    due: float = 0
+
+    def run_if_due(self) -> None:
+        if time.monotonic() >= self.due:
+            started = time.thread_time()
+            self.action()
+            affordable = (time.thread_time() - started) / _OVERHEAD_SHARE
+            self.due = time.monotonic() + max(self.seconds, min(affordable, _LONGEST_PAUSE_SECONDS))
 
 
 def _is_failure(result: Any) -> bool:

@@ -1,119 +1,87 @@
-"""Workers as SLURM jobs, with scripts by dask-jobqueue.
+"""Workers as SLURM jobs.
 
-Its own cluster class only logs a rejected job, and does not replace one that reaches its walltime.
+dask-jobqueue only logs a rejected job, and does not replace one that reaches its walltime.
 """
 
 import contextlib
-import getpass
+import json
+import logging
 import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
 
-from rsmdask.errors import ClusterError, InputError
-from rsmdask.runtime.launcher import CONNECT_SECONDS, LOOPBACK, Launcher, last_line
+from rsmdask.errors import ClusterError
+from rsmdask.runtime import sbatch
+from rsmdask.runtime.launcher import Launcher, last_line
 from rsmdask.runtime.settings import Slurm
 
-_ANSWER_SECONDS = 60
+logger = logging.getLogger(__name__)
 
 
-class SlurmLauncher(Launcher):
+class SlurmLauncher(Launcher[Slurm]):
+    """Each launch is a job, which reads its options and keys from a private file."""
+
     def __init__(self, settings: Slurm, scheduler: str, security: Security | None) -> None:
-        super().__init__(settings)
-        if settings.memory == "auto":
-            raise InputError('A SLURM job needs its memory stated, such as memory = "4GB".')
-        self._settings, self._scheduler = settings, scheduler
-        self._job_ids: dict[str, str] = {}
-        self._logs = Path(settings.log_directory).expanduser().absolute()
-        self._logs.mkdir(parents=True, exist_ok=True)
+        super().__init__(settings, scheduler, security)
+        self._jobs: dict[str, sbatch.SlurmJob] = {}
+        self._job_name = sbatch.unique_name()
+        self._submissions = 0
+        self._logs = sbatch.log_directory(settings)
         # Only its owner can enter this folder, and it goes when the cluster does.
         self._keys = tempfile.TemporaryDirectory(prefix=".keys-", dir=self._logs)
-        self._worker_options = ["--dashboard-address", LOOPBACK, "--no-dashboard"]
-        if settings.interface:
-            self._worker_options += ["--interface", settings.interface]
-        keys = security.get_tls_config_for_role("worker") if security else {}
-        for role in keys.keys() & {"ca_file", "cert", "key"}:
-            file = Path(self._keys.name, role)
-            file.touch(mode=0o600)
-            file.write_text(keys[role])
-            self._worker_options += [f"--tls-{role.replace('_', '-')}", str(file)]
+        self._options_file = Path(self._keys.name, "workers.json")
+        memory = ((settings.megabytes or 0) << 20) // settings.cores or "auto"
+        options = self.worker_options | {"memory": memory, "interface": settings.interface}
+        self._options_file.touch(mode=0o600)
+        self._options_file.write_text(json.dumps(options), encoding="utf-8")
+
+    @staticmethod
+    def peers(settings: Slurm) -> list[str]:
+        return sbatch.node_addresses()
 
     def launch(self, name: str) -> None:
-        settings = self._settings
-        job = SLURMJob(
-            shlex.quote(self._scheduler),
-            name,
-            job_name="rsmdask",
-            cores=settings.cores,
-            processes=settings.cores,
-            memory=settings.memory,
-            walltime=settings.walltime,
-            python=shlex.quote(settings.python),
-            death_timeout=CONNECT_SECONDS,
-            job_script_prologue=settings.prologue,
-            worker_extra_args=list(map(shlex.quote, self._worker_options)),
-        )
-        # As arguments, and not lines of the script, the user's words cannot become commands.
+        command = f"exec {self.worker_command(name)} < {shlex.quote(str(self._options_file))}"
         options = {
-            "partition": settings.partition,
-            "account": settings.account,
-            "output": str(self._logs).replace("%", "%%") + "/worker-%j.log",
+            "job-name": self._job_name,
+            "cpus-per-task": self.settings.cores,
+            "time": self.settings.walltime,
+            "output": f"{sbatch.as_pattern(self._logs)}/worker-%j.log",
         }
-        flags = [f"--{option}={value}" for option, value in options.items() if value]
-        command = ["sbatch", "--parsable", "--no-requeue", *flags, *settings.sbatch_options]
-        self._job_ids[name] = _ask(command, job.job_script()).partition(";")[0].strip()
+        self._submissions += 1
+        self._jobs[name] = sbatch.submit(self.settings, command, options)
 
     def ended(self, names: list[str]) -> list[str]:
         try:
-            queue = self._queue()
+            unfinished = sbatch.unfinished(self._jobs[name] for name in names)
         except ClusterError:  # a busy controller says nothing about the jobs
             return []
-        return [name for name in names if self._job_ids[name] not in queue]
+        return [name for name in names if self._jobs[name] not in unfinished]
 
     def stop(self, names: list[str]) -> None:
-        with contextlib.suppress(ClusterError):  # workers also end once their scheduler does
-            _ask(["scancel", *(self._job_ids[name] for name in names)])
+        with contextlib.suppress(ClusterError):  # `close` tries again
+            sbatch.cancel(self._jobs[name] for name in names)
 
     def why_ended(self, name: str) -> str:
-        log = self._logs / f"worker-{self._job_ids[name]}.log"
+        log = self._logs / f"worker-{self._jobs[name].id}.log"
         if not log.exists():
             return f"There is no {log}: log_directory must be a folder that the nodes share."
-        return f"{log} says: {last_line(log.read_text(errors='replace').splitlines())}"
+        return f"{log} says: {last_line(log.read_bytes())}"
 
     def advice(self) -> str:
-        ours = {reason for job, reason in self._queue().items() if job in self._job_ids.values()}
+        states = set(sbatch.unfinished(self._jobs[name] for name in self.live).values())
         return (
-            f"SLURM says: {', '.join(sorted(ours)) or 'no jobs'}. Raise wait in the cluster file, "
-            f"ask for less, or see {self._logs}."
+            f"SLURM says: {', '.join(sorted(states)) or 'no jobs'}. Raise wait in the cluster "
+            f"file, ask for less, or see {self._logs}."
         )
 
     def close(self) -> None:
-        super().close()
-        self._keys.cleanup()
-
-    def _queue(self) -> dict[str, str]:
-        """Each of the user's unfinished jobs, with its state and the reason for it."""
-        states = "--states=PENDING,RUNNING,CONFIGURING,SUSPENDED"
-        listing = _ask(
-            ["squeue", "--noheader", f"--user={getpass.getuser()}", states, "--format=%i %T (%r)"]
-        )
-        return dict(line.split(maxsplit=1) for line in listing.splitlines())
-
-
-def _ask(command: list[str], script: str = "") -> str:
-    try:
-        done = subprocess.run(
-            command, input=script, capture_output=True, text=True, timeout=_ANSWER_SECONDS
-        )
-    except FileNotFoundError as error:
-        raise ClusterError(f"There is no {command[0]} here. Run on a SLURM login node.") from error
-    except subprocess.TimeoutExpired as error:
-        raise ClusterError(f"{command[0]} gave no answer in {_ANSWER_SECONDS} s.") from error
-    if done.returncode:
-        raise ClusterError(
-            f"SLURM refused: {' '.join(done.stderr.split())}. Check the cluster file."
-        )
-    return done.stdout
+        """Cancel every job that was ever submitted, even those that seem to have ended."""
+        with self._keys:
+            try:
+                sbatch.cancel(self._jobs.values())
+                if self._submissions > len(self._jobs):  # an sbatch that failed may have made one
+                    sbatch.cancel_named(self._job_name)
+            except ClusterError as error:
+                logger.warning(f"Jobs may be left: run scancel --name {self._job_name}. {error}")

@@ -1,101 +1,88 @@
-"""Workers on SSH hosts. Run as a module, this is what each host runs.
+"""Workers on SSH hosts.
 
 The keys travel over the session's standard input, so no command line or shared disk shows them,
 and the workers end when that input does.
 """
 
-import asyncio
 import contextlib
 import json
-import shlex
+import re
+import shutil
 import subprocess
-import sys
 import tempfile
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO, NamedTuple
 
-from distributed import Nanny, Security
+from distributed import Security
 
 from rsmdask.errors import ClusterError
-from rsmdask.runtime.launcher import CONNECT_SECONDS, LOOPBACK, Launcher, last_line
+from rsmdask.runtime.launcher import Launcher, last_line
 from rsmdask.runtime.settings import Ssh
 
 
-class SshLauncher(Launcher):
+class _SshSession(NamedTuple):
+    host: str
+    process: subprocess.Popen[bytes]
+    log: IO[bytes]
+
+
+class SshLauncher(Launcher[Ssh]):
+    """Each launch is a session on one of the hosts."""
+
     def __init__(self, settings: Ssh, scheduler: str, security: Security | None) -> None:
-        super().__init__(settings)
-        self._settings = settings
-        self._free = list(settings.hosts)
-        self._sessions: dict[str, tuple[str, subprocess.Popen[bytes], IO[bytes]]] = {}
-        self._orders = {
-            "scheduler": scheduler,
-            "cores": settings.cores,
-            "memory": settings.memory,
-            "keys": security and security.get_tls_config_for_role("worker"),
-        }
+        super().__init__(settings, scheduler, security)
+        self._free_hosts = list(settings.hosts)
+        self._sessions: dict[str, _SshSession] = {}
+
+    @staticmethod
+    def peers(settings: Ssh) -> Iterator[str]:
+        for host in settings.hosts:
+            # With -G, ssh only prints what its configuration makes of the name.
+            said = subprocess.run([*_ssh(settings), "-G", "--", host], capture_output=True).stdout
+            found = re.search(rb"^hostname (\S+)", said, re.MULTILINE)
+            yield found[1].decode() if found else host
 
     def launch(self, name: str) -> None:
-        settings, host = self._settings, self._free.pop(0)
-        ssh = ["ssh", "-T", *settings.ssh_options, "-oBatchMode=yes", "-oConnectTimeout=15"]
-        remote = shlex.join([settings.python, "-m", __name__])
+        host = self._free_hosts.pop(0)
         log = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            session = subprocess.Popen(
-                [*ssh, "--", host, remote],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except FileNotFoundError as error:
-            raise ClusterError("There is no ssh command here. Install OpenSSH.") from error
-        self._sessions[name] = host, session, log
-        assert session.stdin
-        with contextlib.suppress(BrokenPipeError):  # `ended` will tell
-            session.stdin.write(json.dumps(self._orders | {"name": name}).encode() + b"\n")
+        process = subprocess.Popen(
+            [*_ssh(self.settings), "--", host, self.worker_command(name)],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self._sessions[name] = _SshSession(host, process, log)
+        options = self.worker_options | {"memory": self.settings.memory, "ends_with_input": True}
+        assert process.stdin
+        with contextlib.suppress(OSError):  # `ended` will tell
+            process.stdin.write(json.dumps(options).encode() + b"\n")
 
     def ended(self, names: list[str]) -> list[str]:
-        ended = [name for name in names if self._sessions[name][1].poll() is not None]
-        self._free += [self._sessions[name][0] for name in ended]
+        ended = [name for name in names if self._sessions[name].process.poll() is not None]
+        self._free_hosts += [self._sessions[name].host for name in ended]
         return ended
 
     def stop(self, names: list[str]) -> None:
         for name in names:
-            self._sessions[name][1].terminate()
-            self._sessions[name][1].wait()
+            self._sessions[name].process.terminate()
+            self._sessions[name].process.wait()
 
     def why_ended(self, name: str) -> str:
         host, _, log = self._sessions[name]
         log.seek(0)
-        return f"{host} says: {last_line(log.read().decode(errors='replace').splitlines())}"
+        return f"{host} says: {last_line(log.read())}"
 
     def advice(self) -> str:
-        return f"The hosts must reach {self._orders['scheduler']}: set host in the cluster file."
+        scheduler = self.worker_options["scheduler"]
+        return f"The hosts must reach {scheduler}: set host in the cluster file."
+
+    def close(self) -> None:
+        self.stop(list(self._sessions))
 
 
-async def _serve(scheduler: str, name: str, cores: int, memory: str, keys: Any) -> None:
-    security = keys and Security(
-        require_encryption=True,
-        tls_ca_file=keys["ca_file"],
-        tls_worker_cert=keys["cert"],
-        tls_worker_key=keys["key"],
-    )
-    options: dict[str, Any] = {
-        "memory_limit": memory,
-        "death_timeout": CONNECT_SECONDS,
-        "security": security,
-    }
-    nannies = [
-        Nanny(scheduler, name=f"{name}-{core}", nthreads=1, dashboard_address=LOOPBACK, **options)
-        for core in range(cores)
-    ]
-    await asyncio.gather(*nannies)
-    ended = asyncio.Event()
-    asyncio.get_running_loop().add_reader(sys.stdin, ended.set)
-    endings = [ended.wait(), *(nanny.finished() for nanny in nannies)]
-    await asyncio.wait(map(asyncio.ensure_future, endings), return_when=asyncio.FIRST_COMPLETED)
-    await asyncio.gather(*(nanny.close() for nanny in nannies))
-
-
-if __name__ == "__main__":
-    asyncio.run(_serve(**json.loads(sys.stdin.readline())))
+def _ssh(settings: Ssh) -> list[str]:
+    if not shutil.which("ssh"):
+        raise ClusterError("There is no ssh command here. Install OpenSSH.")
+    return ["ssh", "-T", *settings.ssh_options, "-oBatchMode=yes", "-oConnectTimeout=15"]

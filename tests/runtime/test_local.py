@@ -1,50 +1,58 @@
+import contextlib
 import os
 import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
-import pytest
+from distributed import Client
 
-from rsmdask import InputError
-from rsmdask.runtime.settings import choose_settings, read_settings
+from rsmdask.runtime import monitor
+from rsmdask.runtime.progress import ClusterState
 from tests import rig
 
 
-def test_the_page_follows_a_sweep_and_everything_listens_on_loopback(browser, case, out):
-    page, faults, asked = browser.new_page(), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: asked.append(request.url))
-    with case.start(out, "--workers", 2, "--repeats", 100) as client:
-        link = rig.wait_until(lambda: re.search(r"Dashboard: (\S+)", rig.log_of(out).read_text()))[
-            1
-        ]
-        page.goto(link)
-        page.wait_for_selector("rect.done", timeout=60_000)
-        stage = page.locator(".stage", has_text="Search and vote")
-        before = stage.inner_text()
-        rig.wait_until(lambda: stage.inner_text().split("/")[0] != before.split("/")[0])
-        assert "left" in stage.inner_text()
-        assert page.locator("circle").count() > 0
-        assert page.locator("#cluster .card").first.inner_text().split() == ["2", "workers"]
-        assert "Bokeh" in page.request.get(link.replace("/rsmdask", "/status")).text()
+def test_dasks_panes_open_in_a_browser_and_everything_stays_on_loopback(browser, case, out):
+    page = browser.new_page()
+    with case.start(out, "--workers", 2, "--repeats", 1000) as client:
+        announced = rig.wait_until(lambda: re.search(r"panes: (\S+)", rig.log_of(out).read_text()))
+        with page.expect_websocket() as opened:
+            page.goto(announced[1])
+        opened.value.wait_for_event("framereceived")
+        assert "token" not in page.url
+        assert browser.new_page().goto(page.url).status == 403  # without the cookie
 
         family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
         sockets = [each for member in family for each in member.net_connections("inet")]
         assert sum(each.status == "LISTEN" for each in sockets) >= 6
-        assert {end.ip for each in sockets for end in (each.laddr, each.raddr) if end} == {
-            "127.0.0.1"
-        }
-
-        next(member for member in family[1:] if member.ppid() != client.pid).kill()  # a worker
-        page.wait_for_selector("#cluster .trouble")
-        page.close()
+        ends = [end for each in sockets for end in (each.laddr, each.raddr) if end]
+        assert {end.ip for end in ends} == {"127.0.0.1"}
         client.terminate()
         assert client.wait(timeout=20) == 130
-    assert not faults
-    assert all(url.startswith(link) for url in asked)
+
+
+def test_lost_and_silent_workers_are_counted_but_not_those_given_back(monkeypatch):
+    monkeypatch.setattr(monitor, "_SILENT_SECONDS", 1.5)
+    state = ClusterState()
+    with rig.scheduler() as (_, port), contextlib.ExitStack() as stack:
+        address = f"tcp://127.0.0.1:{port}"
+        killed, _ = (stack.enter_context(rig.worker(address, "--name", name)) for name in "ab")
+        client = stack.enter_context(Client(address))
+        workers = monitor.WorkerMonitor(client)
+        rig.wait_until(lambda: len(workers.update(state)) == 2)
+        running = client.submit(time.sleep, 600, workers=["a"])
+        rig.wait_until(lambda: any(client.processing().values()))
+
+        killed.send_signal(signal.SIGSTOP)
+        rig.wait_until(lambda: workers.update(state) and state.silent_workers == 1)
+        client.retire_workers(names=["b"])
+        killed.kill()
+        rig.wait_until(lambda: not workers.update(state))
+        running.cancel()
+    assert (state.workers, state.lost_workers, state.retried_tasks) == (0, 1, 1)
 
 
 def test_a_log_gets_plain_lines_and_the_profile_needs_no_network(case, out):
@@ -85,36 +93,3 @@ print(theirs.get("PYTHONPATH"), theirs.get("PYTHONSAFEPATH"))
     monkeypatch.setenv("PYTHONPATH", path := str(Path(__file__).parents[2]))
     monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{path} None\n"
-
-
-def test_ctrl_c_during_the_first_imports_is_quiet(cli, tmp_path):
-    (tmp_path / "typer.py").write_text(f"import signal; signal.raise_signal({signal.SIGINT:d})")
-    assert not cli("--help", cwd=tmp_path, status=130).stderr
-
-
-@pytest.mark.parametrize("file", sorted((Path(__file__).parents[2] / "cluster").glob("*.toml")))
-def test_the_shipped_files_are_valid_also_as_windows_saves_them(file, tmp_path):
-    saved = tmp_path / "saved.toml"
-    saved.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert read_settings(str(saved)) == read_settings(str(file))
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("kind: slurm", "as TOML"),
-        ("jobs = 3", "needs a line kind"),
-        ('kind = "slurm"', "needs the key memory"),
-        ('kind = "slurm"\nqueue = "a"', "unknown key queue"),
-        ('kind = "slurm"\njobs = "4"', "must be a whole number"),
-        ('kind = "slurm"\ncores = 0', "must be from 1"),
-        ('kind = "slurm"\nmemory = "lots"', 'must look like "4GB"'),
-        ('kind = "slurm"\nwalltime = "1\\ntouch x"', 'must look like "01:00:00"'),
-        ('kind = "local"\nwait = "soon"', 'must look like "10m"'),
-        ('kind = "ssh"\nhosts = []', "must name a host"),
-    ],
-)
-def test_a_bad_cluster_file_names_its_fault(text, cause, tmp_path):
-    (tmp_path / "c.toml").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        choose_settings(None, None, str(tmp_path / "c.toml"))

@@ -1,5 +1,4 @@
 import contextlib
-import json
 import os
 import shutil
 import subprocess
@@ -8,78 +7,76 @@ from pathlib import Path
 
 import psutil
 import pytest
+import threadpoolctl
 import xarray as xr
-from distributed import Security
+from distributed import Client, LocalCluster, Security, get_task_stream
 
 import rsmdask
 from tests import rig
 
-HOSTS = ["10.77.0.2", "10.77.0.3"]
-
-
-def shell(script):
-    subprocess.run(["bash", "-ec", script], check=True)
+NODES = {"node1": "10.77.0.2", "node2": "10.77.0.3"}
 
 
 @pytest.fixture
-def ssh_hosts(sandbox, tmp_path):
-    """Two network namespaces on a bridge, each with an SSH server. Gives ssh's options."""
+def ssh_options(sandbox, tmp_path):
+    """An SSH server on each node, and what ssh needs to reach them."""
     key = tmp_path / "key"
-    shell(f"ssh-keygen -q -t ed25519 -N '' -f {key}")
-    shell("ip link add br0 type bridge; ip address add 10.77.0.1/24 dev br0; ip link set br0 up")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    settings = [f"-oAuthorizedKeysFile={key}.pub", "-oStrictModes=no", "-oUsePAM=yes"]
+    settings.append(f"-oSetEnv=PYTHONPATH={Path(rsmdask.__file__).parents[1]}")
+    sshd = ["/usr/sbin/sshd", "-D", "-f", os.devnull, "-h", key, *settings]
+    (config := tmp_path / "config").write_text(
+        f"IdentityFile {key}\nStrictHostKeyChecking no\nUserKnownHostsFile {os.devnull}\n"
+        "Host nickname\nHostName node1\n"
+    )
     with contextlib.ExitStack() as stack:
-        stack.callback(shell, "ip link delete br0")
-        for index, host in enumerate(HOSTS):
-            name = f"host{index}"
-            stack.callback(shell, f"ip netns delete {name}")
-            shell(
-                f"ip netns add {name}; ip link add {name} type veth peer eth0 netns {name};"
-                f"ip link set {name} master br0 up; ip -n {name} link set lo up;"
-                f"ip -n {name} address add {host}/24 dev eth0; ip -n {name} link set eth0 up"
-            )
-            settings = [
-                f"ListenAddress={host}",
-                f"AuthorizedKeysFile={key}.pub",
-                "StrictModes=no",
-                "UsePAM=yes",
-            ]
-            sshd = [
-                "/usr/sbin/sshd",
-                "-D",
-                "-f",
-                os.devnull,
-                "-h",
-                key,
-                *(f"-o{s}" for s in settings),
-            ]
-            stack.enter_context(rig.process("ip", "netns", "exec", name, *sshd))
-            rig.wait_until(lambda host=host: rig.is_listening(22, host))
-        yield [
-            "-F",
-            "none",
-            "-i",
-            str(key),
-            "-oStrictHostKeyChecking=no",
-            f"-oUserKnownHostsFile={os.devnull}",
-        ]
+        for node, address in NODES.items():
+            stack.enter_context(rig.process("ip", "netns", "exec", node, *sshd))
+            rig.wait_until(lambda address=address: rig.is_listening(22, address))
+        yield ["-F", str(config)]
 
 
-def test_ssh_workers_in_separate_network_namespaces(ssh_hosts, case, out):
-    file = out.with_name("ssh.toml")
-    lines = {"kind": "ssh", "hosts": HOSTS, "host": "10.77.0.1", "ssh_options": ssh_hosts}
-    file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in lines.items()))
-    with case.start(out, "--cluster", file) as client:
+def test_ssh_workers_in_separate_network_namespaces(ssh_options, case, out):
+    def workers():
+        commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
+        return [command for command in commands if "rsmdask.runtime.worker" in command]
+
+    keys = {"kind": "ssh", "hosts": ["nickname", "root@node2"], "ssh_options": ssh_options}
+    with case.start(out, *rig.cluster_file(out, **keys)) as client:
         rig.wait_for_pieces(client, out, 4)
         sockets = psutil.Process(client.pid).net_connections()
-        assert {each.raddr.ip for each in sockets if each.raddr} >= set(HOSTS)
+        assert {each.raddr.ip for each in sockets if each.raddr} >= set(NODES.values())
         listening = sorted(each.laddr.ip for each in sockets if each.status == "LISTEN")
         assert listening == ["10.77.0.1", "127.0.0.1"]  # the scheduler, and its dashboard
+        assert len(workers()) == 2
         case.finish(client, out)
-    inside = ["ip", "netns", "pids", "host0"]
-    rig.wait_until(lambda: len(subprocess.check_output(inside).split()) == 1, seconds=30)
+    rig.wait_until(lambda: not workers(), seconds=30)
 
-    file.write_text(file.read_text() + 'python = "/no/python"')
-    assert "/no/python: No such file" in case.refusal(out, "--cluster", file)
+    out = out.with_name("other.zarr")
+    no_python = rig.cluster_file(out, **keys, python="/no/python")
+    assert "/no/python: No such file" in case.refusal(out, *no_python)
+
+
+def test_a_users_own_cluster_with_several_threads_a_worker(case):
+    def blas_threads():
+        return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+
+    cluster = LocalCluster(
+        n_workers=1,
+        threads_per_worker=3,
+        processes=False,  # the hardest case: the tasks and the caller share their BLAS
+        host="127.0.0.1",
+        protocol="tcp",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    )
+    with threadpoolctl.threadpool_limits(2), cluster, Client(cluster) as client:
+        before = blas_threads()
+        with get_task_stream(client) as stream:
+            result = rsmdask.sweep(rsmdask.open_dataset(case.data), **case.OPTIONS)
+        assert blas_threads() == before and set(before) == {2}
+    assert len({task["thread"] for task in stream.data}) == 3
+    xr.testing.assert_identical(result, case.expected)
 
 
 def test_an_existing_scheduler_over_tls(case, out):
