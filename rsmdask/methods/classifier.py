@@ -2,8 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -124,7 +125,8 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
         with one_blas_thread(), ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
             basis, scatter = analyse(images, palms)
             N = N if is_shape_known else min(N, basis.rank)
-            ensemble = model.train(basis, scatter, N, m, self.L, self._seed(), mapper=pool.map)
+            mapper = partial(_map_in_threads, pool)
+            ensemble = model.train(basis, scatter, N, m, self.L, self._seed(), mapper=mapper)
 
         self.classes_, self._palms, self._gallery = classes, palms, images
         self.mean_, self.basis_ = basis.mean, basis.vectors
@@ -226,8 +228,14 @@ class RSMClassifier(ClassifierMixin, BaseEstimator):
         threads = max(1, min(effective_n_jobs(self.n_jobs), len(probes) // _FEWEST_PROBES))
         at_once = threads * largest_batch(self.mean_.shape, len(self.classes_), 1)
         batches = np.array_split(probes, threads * max(1, -(-len(probes) // at_once)))
-        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(vote, batches)))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(_map_in_threads(pool, vote, batches))
+
+
+def _map_in_threads(
+    pool: ThreadPoolExecutor, function: Callable[[Any], np.ndarray], batches: Iterable[Any]
+) -> list[np.ndarray]:
+    return list(pool.map(one_blas_thread()(function), batches))
 
 
 def _is_table(X: ArrayLike) -> bool:

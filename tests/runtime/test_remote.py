@@ -12,6 +12,7 @@ import xarray as xr
 from distributed import Client, LocalCluster, Security, get_task_stream
 
 import rsmdask
+from rsmdask.runtime.execution import parallel_map
 from tests import rig
 
 NODES = {"node1": "10.77.0.2", "node2": "10.77.0.3"}
@@ -59,7 +60,8 @@ def test_ssh_workers_in_separate_network_namespaces(ssh_options, case, out):
 
 def test_a_users_own_cluster_with_several_threads_a_worker(case):
     def blas_threads():
-        return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        pools = threadpoolctl.threadpool_info()
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
     cluster = LocalCluster(
         n_workers=1,
@@ -71,10 +73,10 @@ def test_a_users_own_cluster_with_several_threads_a_worker(case):
         scheduler_kwargs={"dashboard": False},
     )
     with threadpoolctl.threadpool_limits(2), cluster, Client(cluster) as client:
-        before = blas_threads()
+        assert parallel_map("count", lambda _: blas_threads(), range(6)) == [{1}] * 6
         with get_task_stream(client) as stream:
             result = rsmdask.sweep(rsmdask.open_dataset(case.data), **case.OPTIONS)
-        assert blas_threads() == before and set(before) == {2}
+        assert blas_threads() == {2}
     assert len({task["thread"] for task in stream.data}) == 3
     xr.testing.assert_identical(result, case.expected)
 
