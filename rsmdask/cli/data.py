@@ -102,9 +102,9 @@ def _print_table(description: dict[str, Any]) -> None:
     persons, resized, split = description["persons"], description["resized"], description["split"]
     images = f"{description['rows']}x{description['cols']} {description['dtype']}"
     if description["roi"]:
-        images += ", cut from whole hands" + " with the landmark model" * bool(
-            description["hand_model"]
-        )
+        images += ", cut from whole hands"
+    if description["hand_model"]:
+        images += " with the landmark model"
     rows = [
         ("Source", description["source"]),
         ("Layout", description["layout"]),

@@ -171,6 +171,18 @@ def describe_dataset(path: PathLike, *, verify: bool = False) -> dict[str, Any]:
         The data set's folder, or its ``s3://`` URL.
     verify
         Read every image, and name a file that is missing or damaged.
+
+    Returns
+    -------
+    What ``rsmdask info --json`` prints.
+
+    Examples
+    --------
+    >>> import tempfile, rsmdask
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = rsmdask.synth(folder, palms=2, samples=3, size=16)
+    ...     describe_dataset(folder)["samples_per_palm"]
+    {'min': 3, 'max': 3}
     """
     stored = read_dataset(path)
     if verify:

@@ -31,7 +31,7 @@ class NoFoldersError(InputError):
     """The images are not in two or more folders, so nothing says which palm each shows."""
 
 
-def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
+def folder_per_palm(files: list[ImageFile], skipped: Skipped, fewest_palms: int = 2) -> Catalog:
     """Name each image's palm after its folder, unless the folders may mean something else."""
     paths = [folders_of(file.name) for file in files]
     if (depth := split_depth(paths)) is not None:
@@ -43,7 +43,7 @@ def folder_per_palm(files: list[ImageFile], skipped: Skipped) -> Catalog:
     top = max(parents, key=lambda parent: (parents[parent], len(parent)), default=())
     outside = [top[:depth] for depth in range(len(top) + 1)]
     loose = [file for folder in outside for file in folders.pop(folder, [])]
-    if len(folders) < 2 or 2 * len(loose) >= len(files):
+    if len(folders) < fewest_palms or 2 * len(loose) >= len(files):
         raise NoFoldersError(
             f"Nothing says which palm {(loose or files)[0].name} shows. {name_the_palm(files)}"
         )
@@ -136,6 +136,8 @@ def _folder_of_several_palms(folders: dict[str, list[ImageFile]]) -> str | None:
             suspects = padded
         elif have_own_labels and not own.isdisjoint(found):  # a file in the wrong folder
             suspects = [label for label in found if label in own or homes[label] == 1]
+        elif len(folders) == 1:  # where 1_01 and 2_01 are more likely two capture sessions
+            suspects = [label for label in repeated if len(label) > 1 and label[-1].isdigit()]
         else:
             suspects = [label for label in repeated if are_batches and label[-1].isdigit()]
         if len(suspects) > 1:

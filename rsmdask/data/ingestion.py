@@ -110,7 +110,10 @@ def ingest(
 
 @dataclass
 class Ingestion:
-    """One run of `ingest`. The command uses it directly, which spares it importing xarray."""
+    """One run of `ingest`, whose parameters it takes and checks.
+
+    `run` stores the data set without opening it, which spares a command the import of xarray.
+    """
 
     source: PathLike
     path: PathLike

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmdask.data.catalog import Sample
-from rsmdask.data.decoding import conform
+from rsmdask.data.decoding import conform, to_grey
 from rsmdask.data.rois import MISSING, RoiForm, find_rois, whole_hand_error
 from rsmdask.imaging.pixels import digests
 from rsmdask.imaging.quality import NOT_AN_ROI, roi_failures, roi_quality
@@ -50,8 +50,7 @@ def _fill(out: np.ndarray, sample: Sample, form: RoiForm) -> list[Seen]:
     seen = [Seen(failure if picture else MISSING) for picture in sample]
     for band, roi in rois.items():
         out[band] = conform(roi, out.shape[1:], out.dtype)
-        # One channel of a hand, so that a grey copy is known even if it was saved in colour.
-        whole = np.atleast_3d(images[band])[..., 0] if form.roi_size else out[band]
+        whole = to_grey(images[band]) if form.roi_size else out[band]
         peak = int(out[band].max()) if out.dtype == np.uint16 else 0
         seen[band] = Seen("", roi.shape, roi.dtype, digests(whole[np.newaxis]).tobytes(), peak)
     return seen

@@ -25,6 +25,8 @@ _COLUMNS |= dict.fromkeys(("file", "filename", "filepath", "image"), "path") | {
 _SUFFIX = "(?:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + r")\b"
 _MENTIONS_IMAGE = re.compile(_SUFFIX, re.IGNORECASE)
 _LISTED = re.compile(rf'"?(.+{_SUFFIX})"?[\s,;]+"?([^\s,;"]+)"?[\s,;]*', re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _MOST_TITLE_LINES = 200
 _HANDS = ("l", "r", "left", "right")
 
@@ -128,6 +130,8 @@ def _entry(manifest: Path, root: Path, line: int, cells: dict[str, str]) -> Entr
     for column, cell in cells.items():
         if not cell:
             raise InputError(f"{where} has no {column}. Fill it in, or remove the line.")
+        if column != "path" and _CONTROL.search(cell):
+            raise InputError(f"{where} has a control character in the {column} {cell!r}.")
     if cells.get("hand", "l").lower() not in _HANDS:
         raise InputError(f"{where} has the hand {cells['hand']!r}. Write left or right.")
     name = cells["path"].replace("\\", "/")
@@ -156,11 +160,11 @@ def _find_file(root: Path, name: str) -> str | None:
 
 
 def check_spelling(path: Path | str, entries: list[Entry]) -> None:
-    """Refuse labels that differ only by case or a final dot: a typo would split a palm in two."""
+    """Refuse labels that differ only as by a slip, which would split a palm in two."""
     for field in ("palm", "person", "band"):
         spellings: dict[str, str] = {}
         for label in sorted({getattr(entry, field) for entry in entries}):
-            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", label)).casefold().rstrip(".")
             if spellings.setdefault(plain, label) != label:
                 raise InputError(
                     f"{path} has the {field}s {spellings[plain]!r} and {label!r}. "

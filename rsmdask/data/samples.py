@@ -17,7 +17,8 @@ from rsmdask.data.catalog import Catalog, Sample, arrange
 from rsmdask.data.dataset import open_dataset
 from rsmdask.data.decoding import IMAGE_SUFFIXES
 from rsmdask.data.files import existing_path, is_store, list_images
-from rsmdask.data.folders import NoFoldersError
+from rsmdask.data.fixed_splits import folders_of
+from rsmdask.data.folders import NoFoldersError, folder_per_palm
 from rsmdask.data.pictures import EncodedImage
 from rsmdask.data.rois import RoiForm, Rois, rois_of_array, rois_of_pictures
 from rsmdask.data.sources import read_source
@@ -262,9 +263,11 @@ def _catalog(path: Path, form: RoiForm, pattern: str | None) -> Catalog:
         return read_source(path, pattern=pattern, roi=bool(form.roi_size))
     except NoFoldersError as error:
         # To `ingest`, one palm's folder alone is too little to be a layout.
-        if any(file.name.count("/") != 1 for file in list_images(path)[0]):
+        files, skipped = list_images(path)
+        folders = {folders_of(file.name) for file in files}
+        if [len(folder) for folder in folders] != [1]:
             raise InputError(f"{error} For images of one palm, give --palm ID.") from None
-        return read_source(path, pattern="{palm}/*")
+        return folder_per_palm(files, skipped, fewest_palms=1)
 
 
 def _from_pictures(

@@ -59,7 +59,10 @@ def is_public(sources: Iterable[PathLike | None], pictures: Iterable[Picture]) -
     files = {picture.path for picture in pictures if isinstance(picture, ImageFile)}
     # A manifest names its files, but those of a folder are known only to who may list it.
     listed = map(os.path.dirname, files) if any(map(Path.is_dir, paths)) else ()
-    return disk.is_public([*map(str, paths), *set(listed), *files])
+    try:
+        return disk.is_public([*map(str, paths), *set(listed), *files])
+    except OSError:  # reading the file will say what is wrong with it
+        return False
 
 
 def _read(path: Path, pattern: str | None, roi: bool, root: PathLike | None) -> Catalog:

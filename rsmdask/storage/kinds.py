@@ -7,7 +7,25 @@ from rsmdask.storage.results import KINDS, journals
 
 
 def store_kind(path: PathLike) -> str:
-    """Whether a store is a "gallery", a "result" or a "dataset". Anything else is refused."""
+    """Say which kind of store this is, and refuse anything that is none.
+
+    Parameters
+    ----------
+    path
+        The store's folder, or its ``s3://`` URL.
+
+    Returns
+    -------
+    "dataset", "result" or "gallery".
+
+    Examples
+    --------
+    >>> import tempfile, rsmdask
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = rsmdask.synth(folder, palms=2, samples=3, size=16)
+    ...     store_kind(folder)
+    'dataset'
+    """
     location = Location.of(path)
     if is_gallery(location):
         return "gallery"

@@ -66,6 +66,14 @@ def test_the_finder_gets_colour_and_the_model_that_the_data_set_records(hands, m
     assert seen == {((300, 400, 3), str(hands.folder))}
 
 
+def test_a_grey_copy_of_a_colour_hand_is_a_duplicate(hands):
+    grey = hands.images["Red/1/1_01.png"]
+    colour = np.dstack([grey, grey * 0.8, grey * 0.7]).astype(np.uint8)
+    hands.add("Red/1/1_01.png", pixels=colour)
+    hands.add("Red/1/1_02.png", pixels=np.asarray(Image.fromarray(colour).convert("L")))
+    assert hands.ingest(roi=True).failure[1].item() == "duplicate of Red/1/1_01.png"
+
+
 def test_a_scene_is_no_roi_at_any_size(source):
     room = skimage.data.camera()
     for side in (64, 128, 512):

@@ -80,6 +80,8 @@ def test_bands_sessions_and_persons(source):
         ("path,palm,band\na.png,1,R\nb.png,1,R\nc.png,1,G\n", "Add a shot column"),
         ("path,palm,session\na.png,1,day1\nb.png,1,week1\n", "no clear place in time"),
         ("path,palm\na.png,Ann\nb.png,ann\n", "palms 'Ann' and 'ann'"),
+        ("path,palm\na.png,Ann\nb.png,Ann\u200b\n", "Spell them alike"),
+        ('path,palm\na.png,Ann\nb.png,"Ann\nx"\n', "line 4 has a control character"),
         ("a.png 1\nb.png\n", "line 2 is not `path label`"),
         ("path,palm\na.png,é".encode("cp1252"), "not UTF-8"),
     ],

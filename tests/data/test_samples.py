@@ -89,6 +89,20 @@ def test_palms_and_bands_come_from_the_layout(source):
         find_samples(source.ingest(), RoiForm((16, 16), "uint8", "Blue"))
 
 
+def test_one_folder_alone_is_one_palm(source):
+    source.add(*(f"ann/{session}_0{shot}.png" for session in (1, 2) for shot in (1, 2)))
+    assert set(find_samples(source.folder, FORM, labelled=True).palms) == {"ann"}
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["train/1.png", "train/1.png test/1.png", "a/01_1.png a/01_2.png a/02_1.png a/02_2.png"],
+)
+def test_a_split_or_a_folder_of_several_palms_is_not_one_palm(source, names):
+    with pytest.raises(InputError, match="--pattern"):
+        find_samples(source.add(*names.split()).folder, FORM, labelled=True)
+
+
 def test_new_photos_are_cut_as_the_data_sets_were(hands):
     dataset = hands.ingest(roi=True, roi_size=64)
     form, photos = RoiForm.of(dataset), list(hands.images.values())

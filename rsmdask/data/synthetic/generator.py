@@ -71,7 +71,13 @@ def synth(
 
 @dataclass(frozen=True)
 class PalmGenerator:
-    """The arguments of `synth`, and the images that follow from them."""
+    """The parameters of `synth`, which `of` checks, and the images that follow from them.
+
+    Examples
+    --------
+    >>> PalmGenerator.of(palms=3, samples=4, size=32, bands="NIR", seed=0).shape
+    (12, 1, 32, 32)
+    """
 
     palms: int
     samples: int
@@ -112,6 +118,7 @@ class PalmGenerator:
         return {"source": f"synthetic palms, seed {self.seed}", "synthetic": 1}
 
     def store(self, path: PathLike, overwrite: bool) -> None:
+        """Write the data set as `synth` does, without opening it."""
         with draft_dataset(path, self.shape, np.uint8, overwrite=overwrite) as draft:
             write = partial(self._write, draft.images)
             draft.record(parallel_map("draw-palms", write, draft.images.runs))
