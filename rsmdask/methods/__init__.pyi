@@ -10,3 +10,7 @@ from .robust.method import RobustRSM as RobustRSM
 from .rsm.method import RSM as RSM
 from .rsm.method import SubspaceMethod as SubspaceMethod
 from .spec import MethodSpec as MethodSpec
+from . import shortlist as shortlist
+from .candidates import Candidates as Candidates
+from .shortlist import Quota as Quota
+from .shortlist_matcher import ShortlistMatcher as ShortlistMatcher

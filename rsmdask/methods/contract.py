@@ -5,12 +5,14 @@ any method, and no declaration changes an answer.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from rsmdask.labels import place_in_palm
+from rsmdask.methods import packing
+from rsmdask.methods.candidates import Candidates
 
 
 class Draw(NamedTuple):
@@ -81,6 +83,42 @@ class Matcher(ABC):
     ) -> tuple[Any, ...]:
         """More arguments for `decide`, such as a shortlist. Repeats that share scores share it."""
         return ()
+
+    # What a gallery can store and shortcut.
+
+    impostor_tail: ClassVar[tuple[float, float] | None] = None
+    """For scores that are cosines: the least level and slope of impostors' on real sensors.
+
+    `rsmdask.gallery.thresholds.Tail` defines both. Without them, a gallery rescales the scores.
+    """
+
+    def for_gallery(self, templates: np.ndarray) -> "Matcher":
+        """This matcher, or a `ShortlistMatcher` that it learns from the training templates."""
+        return self
+
+    def arrays(self) -> dict[str, np.ndarray] | None:
+        """All that `Method.restore` needs. Without it, opening a gallery fits the method again."""
+        return None
+
+    def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
+        """`score` of each probe against its own (probe, place) samples; -1 is an empty place."""
+        return Candidates.of(samples, np.take_along_axis(self.score(probes, gallery), samples, 1))
+
+    def decide_among(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates
+    ) -> Decision:
+        """`decide` among each probe's compared samples: a winning place, and each place's votes."""
+        winners, votes = compared.scores.argmax(axis=1), np.zeros(compared.samples.shape, int)
+        for probe, samples in enumerate(compared.samples):
+            places = np.flatnonzero(samples >= 0)
+            places = places[np.argsort(samples[places])]  # enrolment's order may settle ties
+            own = samples[places]
+            _, firsts, numbers = np.unique(palms[own], return_index=True, return_inverse=True)
+            if (decision := self.decide(probes[probe, None], gallery[own], numbers)) is None:
+                break
+            winners[probe] = places[firsts[decision.winners[0]]]
+            votes[probe, places[firsts]] = decision.votes[0]
+        return Decision(winners, votes)
 
 
 class NestedSearch(ABC):
@@ -200,6 +238,20 @@ class Method:
     def search_cost(self, images: np.ndarray, samples: int, palms: int, values: int) -> SearchCost:
         """For ROIs like ``images``, a gallery of this size, and so many nested ``values``."""
         return SearchCost(1e-6 * samples, 8 * images.size + 4 * values * palms)
+
+    # How a gallery stores it.
+
+    def pack(self, prepared: np.ndarray) -> np.ndarray:
+        """Prepared images as uint8 (sample, byte), each by itself. By default floats get 32 bits."""
+        return packing.pack_values(prepared)
+
+    def unpack(self, packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The prepared images again, each of this shape."""
+        return packing.unpack_values(packed, shape)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Matcher | None:
+        """The matcher that gave these `Matcher.arrays`."""
+        return None
 
     # Tuning.
 

@@ -4,3 +4,5 @@
 `embedding` shortens it at a table of `poses`, `shortlist` scans those, `align` bends each candidate
 onto the probe, and `ballots` lets the random subspaces choose among the best. `matcher` joins them.
 """
+
+from rsmdask.methods import shortlist as shortlist

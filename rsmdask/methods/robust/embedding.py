@@ -7,13 +7,12 @@ import numpy as np
 from rsmdask.compiled import compiled
 from rsmdask.methods import simd
 from rsmdask.methods.robust import warps
-from rsmdask.methods.robust.features import COARSE_SIDE, EMBEDDING, Frame
+from rsmdask.methods.robust.features import COARSE_SIDE, Frame
 from rsmdask.methods.robust.kernels import dot, multiply
 from rsmdask.methods.robust.poses import LONGEST_SHIFT, STEPS, Tier, turned_back
 from rsmdask.methods.robust.templates import empty_canvas, spread_out
+from rsmdask.methods.shortlist import EMBEDDING, LENGTH
 from rsmdask.methods.simd import LANES
-
-LENGTH = 400  # of an embedding: a byte then holds 4.4 standard deviations of a feature
 
 
 class Shifted(NamedTuple):

@@ -13,11 +13,11 @@ from rsmdask.methods.robust.kernels import dot, multiply
 from rsmdask.methods.robust.templates import SUBLEVELS
 from rsmdask.methods.robust.warps import padded
 from rsmdask.methods.rsm.scatter import NEGLIGIBLE, Basis, Scatter, with_fixed_signs
+from rsmdask.methods.shortlist import EMBEDDING
 from rsmdask.methods.simd import LANES
 
 SIDE = 32  # of the feature matrix: the leading rows and columns
 COARSE_SIDE = 16  # the corner of it that the embedding is taken from
-EMBEDDING = 192
 
 # A weight is the share of signal times (variance + floor * mean variance) ** -power.
 _FLOOR, _POWER = 0.25, 0.75

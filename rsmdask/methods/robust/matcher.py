@@ -3,22 +3,25 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from rsmdask.batches import batches
 from rsmdask.errors import InputError
-from rsmdask.methods.contract import Decision, Matcher
-from rsmdask.methods.robust import embedding, shortlist, warps
+from rsmdask.methods import shortlist
+from rsmdask.methods.candidates import Candidates
+from rsmdask.methods.contract import Decision
+from rsmdask.methods.robust import embedding, warps
 from rsmdask.methods.robust.align import align
 from rsmdask.methods.robust.ballots import FINALISTS, cast_ballots, in_lanes
 from rsmdask.methods.robust.features import Frame
 from rsmdask.methods.robust.poses import TIERS, UPRIGHT, Tier, posed
-from rsmdask.methods.robust.shortlist import Quota, best_of_palms
 from rsmdask.methods.robust.templates import pack, template_bytes, unpack
 from rsmdask.methods.rsm.vote import majority
-from rsmdask.records import joined, taken
+from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms
+from rsmdask.methods.shortlist_matcher import ShortlistMatcher
+from rsmdask.records import taken
 
 SHORTLIST = 24  # palms that each tier of poses puts forward
 FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by then
@@ -29,33 +32,11 @@ _PAIRS_AT_ONCE = 1 << 20
 _PROBES_AT_ONCE = 128
 
 
-class Candidates(NamedTuple):
-    """Samples aligned to each probe. A place without one has sample -1 and score -inf."""
-
-    samples: np.ndarray  # (probe, place)
-    scores: np.ndarray  # (probe, place)
-    warps: np.ndarray  # (probe, place, 2, 6)
-
-    @classmethod
-    def none(cls, probes: int, places: int) -> "Candidates":
-        shape = (probes, places)
-        warped = np.zeros((*shape, 2, warps.TERMS), np.float32)
-        return cls(np.full(shape, -1), np.full(shape, -np.inf, np.float32), warped)
-
-    def is_clear(self) -> np.ndarray:
-        """(probe,) whether the first place is far ahead of the second."""
-        return self.scores[:, 0] - CLEAR_LEAD > self.scores[:, 1]
-
-    def best(self, palms: np.ndarray, count: int, *others: "Candidates") -> "Candidates":
-        """The best sample of the ``count`` best palms, here or in ``others``, best first."""
-        pooled = joined([self, *others, Candidates.none(len(self.samples), 1)], axis=1)
-        places = best_of_palms(pooled.scores, palms[pooled.samples], count)
-        return taken(pooled, (np.arange(len(places))[:, None], places))
-
-
 @dataclass(frozen=True, eq=False)
-class RobustMatcher(Matcher):
+class RobustMatcher(ShortlistMatcher):
     """Templates are (sample, byte) arrays; see `templates`."""
+
+    impostor_tail: ClassVar[tuple[float, float]] = (0.21, 0.016)
 
     frame: Frame
     subspaces: np.ndarray  # (L, N) columns of the features
@@ -82,6 +63,10 @@ class RobustMatcher(Matcher):
     def poses(self) -> tuple[Tier, ...]:
         return TIERS[: self.tiers] or (UPRIGHT,)
 
+    @property
+    def quotas(self) -> tuple[Quota, ...]:
+        return (Quota(SHORTLIST, 1),) * len(self.poses)
+
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         if prepared.shape[1:] != self.frame.mean.shape or prepared.dtype != np.int8:
             raise InputError("These images were not prepared by the method that was fitted.")
@@ -98,6 +83,9 @@ class RobustMatcher(Matcher):
     def queries(self, probes: np.ndarray, tier: Tier) -> np.ndarray:
         """int8 (probe, pose, EMBEDDING) embeddings at the poses of one tier."""
         return embedding.embed(self.frame, self._shifted, self._checked(probes), tier)
+
+    def embed_probes(self, probes: np.ndarray, tier: int) -> np.ndarray:
+        return self.queries(probes, self.poses[tier])
 
     def align(
         self,
@@ -139,21 +127,37 @@ class RobustMatcher(Matcher):
             scores[batch] = self._score(probes[batch], gallery, tiles)
         return scores
 
+    def narrow(
+        self,
+        probes: np.ndarray,
+        gallery: np.ndarray,
+        palms: np.ndarray,
+        listed: Shortlist,
+        tier: int,
+        earlier: Candidates,
+    ) -> Candidates:
+        """Align the first few listed samples, and the rest only if no palm leads clearly then."""
+        best, places = earlier, earlier.samples.shape[1]
+        for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):
+            wanted = np.where(self.is_settled(best)[:, None], -1, listed.samples[look])
+            aligned = self.align(probes, gallery, wanted, self.poses[tier], listed.poses[look])
+            best = best.best(palms, places, aligned)
+        return best
+
+    def is_settled(self, found: Candidates) -> np.ndarray:
+        return found.scores[:, 0] - CLEAR_LEAD > found.scores[:, 1]
+
     def search(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Candidates:
-        """Each probe's FINALISTS. Only a probe with no clear leader goes on to the next tier."""
+        """Each probe's FINALISTS in a gallery that is in memory."""
         tiles = shortlist.tile(self.embed(gallery))
         quota = Quota(min(SHORTLIST, int(palms.max()) + 1), 1)
         found = Candidates.none(len(probes), FINALISTS)
-        for tier in self.poses:
-            unsure = np.flatnonzero(~found.is_clear())
+        for tier in range(len(self.poses)):
+            unsure = np.flatnonzero(~self.is_settled(found))
             for batch in batches(len(unsure), _PROBES_AT_ONCE):
                 some = unsure[batch]
-                listed = shortlist.select(self.queries(probes[some], tier), tiles, palms, quota)
-                best = taken(found, some)
-                for look in (np.s_[:, :FIRST_LOOK], np.s_[:, FIRST_LOOK:]):
-                    wanted = np.where(best.is_clear()[:, None], -1, listed.samples[look])
-                    aligned = self.align(probes[some], gallery, wanted, tier, listed.poses[look])
-                    best = best.best(palms, FINALISTS, aligned)
+                listed = shortlist.select(self.embed_probes(probes[some], tier), tiles, palms, quota)
+                best = self.narrow(probes[some], gallery, palms, listed, tier, taken(found, some))
                 found.samples[some], found.scores[some], found.warps[some] = best
         return found
 
@@ -180,6 +184,16 @@ class RobustMatcher(Matcher):
         """Winning places and (probe, place) votes; `Candidates.best` gives the FINALISTS."""
         m = self.directions.shape[2]
         return majority(self.ballots(probes, gallery, finalists, [m]), FINALISTS)
+
+    def decide_among(
+        self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray, compared: Candidates
+    ) -> Decision:
+        rows = np.arange(len(probes))
+        places = best_of_palms(compared.scores, palms[compared.samples], FINALISTS)
+        winners, counts = self.vote(probes, gallery, compared.best(palms, FINALISTS))
+        votes = np.zeros(compared.samples.shape, counts.dtype)
+        np.add.at(votes, (rows[:, None], places), counts)
+        return Decision(places[rows, winners], votes)
 
     def groundwork(
         self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray

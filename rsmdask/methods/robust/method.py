@@ -1,6 +1,6 @@
 """`rsm-robust` behind the method contract."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from rsmdask.methods.robust.ballots import FINALISTS
 from rsmdask.methods.robust.features import SIDE, feature_scatter, learn_frame
 from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.poses import TIERS
-from rsmdask.methods.robust.templates import TOP_LEVEL
+from rsmdask.methods.robust.templates import TOP_LEVEL, pack, unpack
 from rsmdask.methods.rsm import model
 from rsmdask.methods.rsm.method import Analysis, SubspaceMethod
 from rsmdask.methods.rsm.scatter import Basis
@@ -80,6 +80,15 @@ class RobustRSM(SubspaceMethod):
 
     def fit_search(self, analysis: Analysis, draw: Draw) -> NestedSearch:
         return RobustSearch(self.fit_analysed(analysis, draw))
+
+    def pack(self, prepared: np.ndarray) -> np.ndarray:
+        return pack(prepared)
+
+    def unpack(self, packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        return unpack(packed, shape[0])
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> RobustMatcher:
+        return RobustMatcher.from_arrays(arrays)
 
     def _check_sizes(self, shape: tuple[int, ...]) -> None:
         for name in ("N", "m") if min(shape) > SIDE else ():

@@ -11,7 +11,7 @@ import numpy as np
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.robust.templates import Canvas
+from rsmdask.methods.robust.templates import SUBLEVELS, Canvas, empty_canvas, spread_out
 from rsmdask.methods.simd import LANES
 
 DEGREES = np.array([0, 1, 1, 2, 2, 2])
@@ -95,3 +95,20 @@ def _between(word: int, byte: int, fraction: float) -> np.float32:
     left = np.float32(np.int32(np.int32(word << 24 - 8 * byte) >> 24))
     right = np.float32(np.int32(np.int32(word << 16 - 8 * byte) >> 24))
     return left + (right - left) * fraction
+
+
+def warped(templates: np.ndarray, warps: np.ndarray, size: int) -> np.ndarray:
+    """Each template read through its own (2, 6) warp, as float32 (sample, size, size) levels."""
+    images = simd.aligned_zeros(len(templates), size, padded(size))
+    _read_each(templates, np.zeros((size, size), np.int8), warps, grids(size).whole, images)
+    return images[:, :, :size] / SUBLEVELS
+
+
+@compiled
+def _read_each(
+    templates: np.ndarray, mean: np.ndarray, warps: np.ndarray, grid: np.ndarray, out: np.ndarray
+) -> None:
+    canvas = empty_canvas(len(mean), grid)
+    for sample in range(len(templates)):
+        spread_out(templates[sample], mean, canvas)
+        read(canvas, warps[sample], grid, out[sample])

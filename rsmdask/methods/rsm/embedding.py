@@ -8,9 +8,11 @@ import numpy as np
 
 from rsmdask.batches import batches
 from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.scatter import Basis, Scatter
+from rsmdask.methods.rsm.scatter import Basis, Scatter, with_fixed_signs
+from rsmdask.methods.shortlist import EMBEDDING
 
 _BATCH_PIXELS = 1 << 18
+_POOLED = 1024  # the strongest features of single columns, from which directions are taken
 
 
 def column_maps(ensemble: Ensemble, scatter: Scatter) -> np.ndarray:
@@ -39,3 +41,21 @@ def embed(basis: Basis, maps: np.ndarray, images: np.ndarray) -> np.ndarray:
         lengths = np.sqrt(np.einsum("sf,sf->s", vectors, vectors))[:, None]
         embedded[batch] = vectors / np.where(lengths > 0, lengths, 1)
     return embedded
+
+
+def principal_directions(vectors: np.ndarray, columns: int) -> np.ndarray:
+    """The strongest directions of (sample, d * N1) embeddings, as (d * N1, EMBEDDING).
+
+    Each column's own variances are counted twice. They are known well from few samples, and
+    supply the directions that a small training set does not span.
+    """
+    by_column = vectors.astype(float).reshape(len(vectors), columns, -1).swapaxes(0, 1)
+    variances, axes = np.linalg.eigh(by_column.mT @ by_column)
+    strongest = np.argsort(-variances.ravel(), kind="stable")[:_POOLED]
+    column, axis = np.unravel_index(strongest, variances.shape)
+    features = (by_column @ axes)[column, :, axis]
+    moments = features @ features.T + np.diag(variances[column, axis])
+    leading = np.linalg.eigh(moments)[1][:, ::-1][:, :EMBEDDING]
+    principal = np.zeros((*variances.shape, EMBEDDING))
+    principal[column, axis, : leading.shape[1]] = leading
+    return with_fixed_signs((axes @ principal).reshape(-1, EMBEDDING))

@@ -1,7 +1,7 @@
 """The paper's RSM behind the method contract."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from rsmdask.checks import whole_number
 from rsmdask.imaging.resize import shrink
-from rsmdask.methods.contract import Decision, Draw, Matcher, Method, NestedSearch, SearchCost
+from rsmdask.methods import packing
+from rsmdask.methods.contract import Draw, Matcher, Method, NestedSearch, SearchCost
 from rsmdask.methods.rsm import embedding, model, scatter
+from rsmdask.methods.rsm.matcher import SubspaceMatcher, SubspaceShortlistMatcher
 from rsmdask.methods.rsm.model import Ensemble
-from rsmdask.methods.rsm.search import final_tally, search
+from rsmdask.methods.rsm.search import search
 
 Analysis = tuple[scatter.Basis, scatter.Scatter]
 
@@ -87,6 +89,15 @@ class SubspaceMethod(Method):
             "m": [m for m in TUNED_SIZES if m <= rows],
         }
 
+    def pack(self, prepared: np.ndarray) -> np.ndarray:
+        return packing.pack_levels(prepared)
+
+    def unpack(self, packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        return packing.unpack_levels(packed, shape)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Matcher:
+        return SubspaceShortlistMatcher.from_arrays(arrays)
+
     def _train(self, analysis: Analysis, draw: Draw) -> Ensemble:
         self.check_analysis(analysis)
         return model.train(*analysis, self.N, self.m, self.L, *draw)
@@ -111,25 +122,6 @@ class SubspaceSearch(NestedSearch):
     ) -> Iterator[np.ndarray]:
         for tally in search(self.ensemble, gallery, palms, probes, values, winners_only=True):
             yield tally.leaders
-
-
-@dataclass(frozen=True)
-class SubspaceMatcher(Matcher):
-    """A template is the prepared image: its features in all subspaces are 160 times larger."""
-
-    ensemble: Ensemble
-    column_maps: np.ndarray
-
-    def embed(self, templates: np.ndarray) -> np.ndarray:
-        return embedding.embed(self.ensemble.basis, self.column_maps, templates)
-
-    def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-        return self.embed(probes) @ self.embed(gallery).T
-
-    def decide(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> Decision:
-        m = self.ensemble.directions.shape[2]
-        tally = final_tally(search(self.ensemble, gallery, palms, probes, [m], winners_only=False))
-        return Decision(tally.leaders[:, 0], tally.votes()[:, 0])
 
 
 @dataclass(frozen=True)

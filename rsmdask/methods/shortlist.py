@@ -11,9 +11,10 @@ import numpy as np
 
 from rsmdask.compiled import compiled, inlined
 from rsmdask.methods import simd
-from rsmdask.methods.robust.embedding import LENGTH
-from rsmdask.methods.robust.features import EMBEDDING
 from rsmdask.records import joined, taken
+
+EMBEDDING = 192  # bytes
+LENGTH = 400  # of an embedding whose cosines `scan` gives; a byte then holds 4.4 deviations
 
 _TILE = 64  # embeddings that are compared at once
 _POSES_AT_ONCE = 4
