@@ -2,17 +2,18 @@
 
 import contextlib
 import dataclasses
-from typing import TYPE_CHECKING, Annotated, Any
+import math
+from typing import Annotated, Any
 
 import typer
 
 import rsmdask
+import rsmdask.gallery
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json, running
+from rsmdask.cli.grid import parse_options
+from rsmdask.cli.identifications import as_records, print_csv, print_table
 from rsmdask.errors import InputError
 from rsmdask.report.text import plural
-
-if TYPE_CHECKING:
-    from rsmdask.gallery.enrolment import Enrolment
 
 NO_MATCH_STATUS = 1
 
@@ -24,7 +25,21 @@ _Data = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A data set of r
 _N = Annotated[int | None, typer.Option("-N", "--N", help="Columns in each subspace.")]
 _M = Annotated[int | None, typer.Option("-m", "--m", help="2DLDA directions in each subspace.")]
 _L = Annotated[int | None, typer.Option("-L", "--L", help="Subspaces.")]
+_Options = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="NAME=VALUE", help="Any other option of the method."),
+]
 _Seed = Annotated[int, typer.Option(help="Of the draw of subspaces.")]
+_Force = Annotated[
+    bool, typer.Option("--force", help="Take the images that the checks would leave out.")
+]
+_OwnMethod = Annotated[
+    str | None,
+    typer.Option("--method", metavar="MODULE:CLASS", help="For a gallery of your own method."),
+]
+_HandModel = Annotated[
+    str | None, typer.Option(metavar="PATH", help="The landmark model that finds hands in scenes.")
+]
 
 app = typer.Typer(
     help="Enrol, remove, identify and verify palms.", no_args_is_help=True, rich_markup_mode=None
@@ -36,30 +51,29 @@ def create(
     gallery: _Gallery,
     data: _Data,
     method: Annotated[
-        str,
-        typer.Option(
-            help="Any built-in method that scores pairs. Only the RSM family has a shortlist."
-        ),
+        str, typer.Option(help="A method that scores pairs, or your own as module:Class.")
     ] = "rsm-robust",
     band: Annotated[str | None, typer.Option(help="Which band, if there are several.")] = None,
     N: _N = None,
     m: _M = None,
     L: _L = None,
     size: Annotated[int | None, typer.Option(help="The side of a prepared image.")] = None,
+    option: _Options = None,
     seed: _Seed = 0,
+    force: _Force = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Learn the model from a data set, calibrate the threshold, and enrol the data set."""
-    from rsmdask.gallery.gallery import create
-
-    dataset, options = rsmdask.open_dataset(data), {"N": N, "m": m, "L": L, "size": size}
+    dataset, options = rsmdask.open_dataset(data), _options(option, N=N, m=m, L=L, size=size)
+    enrolments: list[rsmdask.gallery.Enrolment] = []
+    settings = {"band": band, "seed": seed, "force": force, "on_enrolment": enrolments.append}
     with _running(dataset.sizes["sample"], workers, scheduler, cluster):
-        created, enrolment = create(gallery, dataset, method, band, seed, options)
+        created = rsmdask.Gallery.create(gallery, dataset, method, **settings | options)
     if as_json:
-        print_json(created.describe() | {"enrolment": dataclasses.asdict(enrolment)})
+        print_json(created.describe() | {"enrolment": dataclasses.asdict(enrolments[0])})
     else:
         print_gallery(created.describe())
 
@@ -78,18 +92,21 @@ def enroll(
     check_duplicates: Annotated[
         bool | None, typer.Option(help="Look for these palms under other ids. Default: if quick.")
     ] = None,
+    force: _Force = False,
+    method: _OwnMethod = None,
+    hand_model: _HandModel = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Add samples, all at once or not at all. Running it again adds nothing twice."""
-    opened = rsmdask.Gallery.open(gallery)
-    source = opened.source(sources, labelled=palm is None, pattern=pattern)
-    if palm is not None and (pattern or source.has_several_palms()):
+    opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
+    source = opened.find(sources, labelled=palm is None, pattern=pattern)
+    if palm is not None and (pattern or (source.palms is not None and len(set(source.palms)) > 1)):
         raise InputError("--palm is for images of one palm, and these have their own labels.")
     with _running(len(source), workers, scheduler, cluster):
-        enrolment = opened.enroll(source, palm, check_duplicates=check_duplicates)
+        enrolment = opened.enroll(source, palm, force=force, check_duplicates=check_duplicates)
     if as_json:
         print_json(dataclasses.asdict(enrolment))
     else:
@@ -100,10 +117,11 @@ def enroll(
 def remove(
     gallery: _Gallery,
     palms: Annotated[list[str], typer.Argument(metavar="ID...", help="The palms to remove.")],
+    method: _OwnMethod = None,
     as_json: Json = False,
 ) -> None:
-    """Remove palms, and erase their templates from the disk."""
-    samples, count = rsmdask.Gallery.open(gallery).remove(palms), len(set(palms))
+    """Remove palms, and erase all that was learnt from them."""
+    samples, count = rsmdask.Gallery.open(gallery, method).remove(palms), len(set(palms))
     if as_json:
         print_json({"palms": count, "samples": samples})
     else:
@@ -117,16 +135,19 @@ def refit(
     N: _N = None,
     m: _M = None,
     L: _L = None,
+    option: _Options = None,
     seed: _Seed = 0,
+    force: _Force = False,
+    method: _OwnMethod = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Learn the model and the threshold again from a data set. The enrolled palms stay."""
-    opened, dataset = rsmdask.Gallery.open(gallery), rsmdask.open_dataset(data)
+    opened, dataset = rsmdask.Gallery.open(gallery, method), rsmdask.open_dataset(data)
     with _running(dataset.sizes["sample"], workers, scheduler, cluster):
-        opened.refit(dataset, N=N, m=m, L=L, seed=seed)
+        opened.refit(dataset, seed=seed, force=force, **_options(option, N=N, m=m, L=L))
     (print_json if as_json else print_gallery)(opened.describe())
 
 
@@ -141,6 +162,8 @@ def identify(
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Take no shortlist. Far slower.")
     ] = False,
+    method: _OwnMethod = None,
+    hand_model: _HandModel = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
@@ -148,16 +171,13 @@ def identify(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each candidate.")] = False,
 ) -> None:
     """List each probe's candidates, and accept the first or say unknown."""
-    from rsmdask.cli.identifications import as_records, print_csv, print_table
-    from rsmdask.gallery import decisions
-
     if as_json and as_csv:
         raise InputError("--json and --csv contradict each other. Give one of them.")
-    opened = rsmdask.Gallery.open(gallery)
-    source = opened.source(sources)
+    opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
+    source = opened.find(sources)
     with _running(len(source), workers, scheduler, cluster):
-        found = decisions.identify(opened.read, source, top, fpir, exhaustive)
-    records = as_records(source, found)
+        found = opened.search(source, top, fpir=fpir, exhaustive=exhaustive)
+    records = as_records(found)
     if as_json:
         print_json(found.attrs | {"probes": records})
     else:
@@ -170,23 +190,26 @@ def verify(
     palm: Annotated[str, typer.Argument(metavar="ID", help="The palm that is claimed.")],
     image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image file.")],
     fmr: Annotated[float, typer.Option(help="The share of other palms that may pass.")] = 0.0001,
+    method: _OwnMethod = None,
+    hand_model: _HandModel = None,
     as_json: Json = False,
 ) -> None:
     """Say whether an image shows a palm. Exits 0 for a match, 1 for none, 2 for an error."""
-    from rsmdask.gallery import decisions
-
     try:
-        opened = rsmdask.Gallery.open(gallery)
-        if len(source := opened.source(image)) != 1:
+        opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
+        if len(source := opened.find(image)) != 1:
             raise InputError(f"{image} holds {len(source):,} images. Give one image file.")
-        found = decisions.verify(opened.read, source, palm, fmr)
+        found = opened.compare(palm, source, fmr=fmr)
     except rsmdask.RsmdaskError:
         raise
     except Exception as error:  # Python's own status for it would read as "no match"
         raise rsmdask.RsmdaskError(f"Cannot verify {image}: {error!r}") from error
     result = {name: values.item() for name, values in found.variables.items()}
+    if result["failure"].startswith("unreadable"):
+        raise InputError(f"{image} is {result['failure']}")
     if as_json:
-        print_json({"palm": palm, "probe": source.name(0), "fmr": fmr} | result)
+        score = None if math.isnan(result["score"]) else result["score"]
+        print_json({"palm": palm, "probe": source.name(0), "fmr": fmr} | result | {"score": score})
     else:
         figures = f"score {result['score']:.3f}, threshold {result['threshold']:.3f}"
         reason = result["failure"] or figures
@@ -216,7 +239,17 @@ def print_gallery(description: dict[str, Any]) -> None:
     print_fields(rows.items())
 
 
-def _print_enrolment(enrolment: "Enrolment", skipped: int, check_duplicates: bool | None) -> None:
+def _options(pairs: list[str] | None, **flags: int | None) -> dict[str, Any]:
+    options = parse_options(pairs)
+    given = {name: value for name, value in flags.items() if value is not None}
+    if twice := options.keys() & {*given, "band", "seed", "force", "on_enrolment"}:
+        raise InputError(f"Give {min(twice)} once, by its own flag.")
+    return options | given
+
+
+def _print_enrolment(
+    enrolment: "rsmdask.gallery.Enrolment", skipped: int, check_duplicates: bool | None
+) -> None:
     samples, palms = plural(enrolment.samples, "sample"), plural(enrolment.palms, "new palm")
     print(f"Enrolled {samples}, with {palms}.")
     notes = {

@@ -1,10 +1,10 @@
 """What `gallery identify` found, as a table, JSON values or CSV."""
 
+import math
 import sys
 from typing import Any
 
-from rsmdask.gallery.decisions import Decisions
-from rsmdask.gallery.sources import Source
+import rsmdask.gallery
 
 Record = dict[str, Any]
 
@@ -12,7 +12,7 @@ _VERDICT = ("accepted", "threshold", "failure")
 _CANDIDATE = ("palm", "score", "votes")
 
 
-def as_records(source: Source, found: Decisions) -> list[Record]:
+def as_records(found: "rsmdask.gallery.Decisions") -> list[Record]:
     """One for each probe. Its "palm" is the accepted one, or None."""
     columns = {name: values.tolist() for name, values in found.variables.items()}
     records = []
@@ -20,8 +20,10 @@ def as_records(source: Source, found: Decisions) -> list[Record]:
         row = dict(zip(columns, values, strict=True))
         ranks = zip(row.pop("candidate"), row.pop("score"), row.pop("votes"), strict=True)
         candidates = [dict(zip(_CANDIDATE, rank, strict=True)) for rank in ranks]
+        candidates = [one for one in candidates if not math.isnan(one["score"])]
         palm = candidates[0]["palm"] if row["accepted"] else None
-        records.append({"probe": source.name(probe), "palm": palm, **row, "candidates": candidates})
+        name = found.files[probe] or f"image {probe}"
+        records.append({"probe": name, "palm": palm, **row, "candidates": candidates})
     return records
 
 

@@ -1,7 +1,14 @@
-"""Galleries: enrol, remove, identify and verify.
+"""Galleries: enrol, remove, identify and verify. `gallery` has the class that users call.
 
-`sources` and `intake` turn images into templates. `changes` writes them as segments, and a
-`snapshot` reads them, through `memory`. `search` scans the segments in tasks, and `ranking` scores
-and votes on what they list, by each method's `stages`. `fitting` learns the model, and `strangers`
-and `thresholds` the score to accept. `gallery` is the class that users call.
+To enrol: `encoder` turns ROIs into templates, `admission` leaves out those that do not match their
+palm, and `changes` writes the rest as segments. `training` chooses the samples to learn from,
+`fitting` learns the `model` and its `thresholds`, and learns them again when a palm is removed.
+
+To identify: a `snapshot` reads the segments, through `memory`. `search` scans them in tasks,
+`ranking` scores and votes on what they list, `confirmation` checks the winner's match, and
+`decisions` puts the answers together.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,58 +8,79 @@ from functools import partial
 import numpy as np
 
 from rsmdask.batches import batches
-from rsmdask.errors import InputError
-from rsmdask.gallery import likeness
-from rsmdask.gallery.intake import Encoded
-from rsmdask.gallery.snapshot import Rows, Segment, Snapshot
-from rsmdask.gallery.sources import Source
+from rsmdask.data.rois import Rois
+from rsmdask.data.samples import Samples
+from rsmdask.gallery import admission
+from rsmdask.gallery.encoder import Encoded
+from rsmdask.gallery.segment import Rows, Segment
+from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.gallery.training import Chosen, no_usable_image
+from rsmdask.labels import place_in_palm
 from rsmdask.records import joined, taken
 from rsmdask.storage.galleries import Manifest, Writer
 from rsmdask.storage.parts import row_digests
+from rsmdask.threads import one_blas_thread
 
 SEGMENT_SAMPLES = 32_768  # bounds what a removal rewrites, and what a task scans
 _EMBEDDED_AT_ONCE = 2048
 
-# These are enrolled, since they may be meant as distractors. As probes they are never accepted.
-DOUBTFUL = (likeness.NOISE, likeness.UNLIKE)
-
 
 @dataclass
 class Added:
-    """What `add` did with a source's samples, and the manifest's changes that publish them."""
+    """What `add` did with the samples, and the manifest's changes that publish them."""
 
     manifest: Manifest = field(default_factory=dict)
     samples: int = 0
     palms: int = 0
     repeated: int = 0
     failures: list[tuple[int, str]] = field(default_factory=list)  # a sample and the reason
+    doubts: list[tuple[int, str]] = field(default_factory=list)  # the same, for forced samples
     copies: set[tuple[bytes, bytes]] = field(default_factory=set)  # two ids with one template
 
 
-def add(writer: Writer, gallery: Snapshot, source: Source) -> Added:
-    """Write the samples that the gallery lacks, a segment at a time."""
-    assert source.palms is not None
-    added, segments, enrolled = Added(), list(gallery.segments), set()
-    to_rows = partial(_to_rows, dataclasses.replace(gallery, segments=()))
-    for batch in batches(len(source), SEGMENT_SAMPLES):
-        samples = np.r_[batch]
-        *arrays, failures = map(
-            np.concatenate, zip(*source.encode(gallery.intake, samples, to_rows), strict=True)
-        )
-        rows = Rows(source.palms[samples], *arrays)
-        added.failures += [(int(samples[i]), failures[i]) for i in np.flatnonzero(failures != "")]
-        usable = np.flatnonzero(np.isin(failures, ["", *DOUBTFUL]))
-        new = usable[_is_new(rows.palm[usable], rows.digest[usable], segments, added)]
-        added.samples += len(new)
+def add(
+    writer: Writer,
+    gallery: Snapshot,
+    samples: Samples,
+    palms: np.ndarray,
+    *,
+    force: bool,
+    chosen: Chosen | None = None,
+) -> Added:
+    """Write the samples that the gallery lacks and may take, a segment at a time.
+
+    Those that were ``chosen`` for training have been compared with their palms' others already.
+    """
+    added, grown, enrolled = Added(), gallery, set()
+    encode = partial(_encode, dataclasses.replace(gallery, segments=()), not force)
+    known = np.full(len(samples), None, object)
+    if chosen:
+        known[chosen.numbers] = chosen.refusals
+    for batch in batches(len(samples), SEGMENT_SAMPLES):
+        numbers = np.r_[batch]
+        chunks, digests, embeddings = zip(*gallery.encoder.map(samples, encode, numbers), strict=True)
+        encoded = joined(chunks)
+        rows = Rows(palms[batch], *map(np.concatenate, (digests, embeddings)), encoded.templates)
+        reasons = np.where(force | (encoded.failures != ""), encoded.failures, encoded.doubts)
+        usable = np.flatnonzero(reasons == "")
+        owners = _owners(rows.digest[usable], grown.segments)
+        new = usable[_is_new(rows.palm[usable], rows.digest[usable], owners)]
         added.repeated += len(usable) - len(new)
+        if not force:
+            reasons[new] = _mismatches(grown, rows.palm[new], taken(encoded, new), known[batch][new])
+            new = new[reasons[new] == ""]
+        added.failures += [(int(numbers[i]), reasons[i]) for i in np.flatnonzero(reasons != "")]
+        added.doubts += [(int(numbers[i]), encoded.doubts[i]) for i in new if encoded.doubts[i]]
         if len(new):
-            segments.append(_write(writer, taken(rows, new)))
+            added.samples += len(new)
+            added.copies |= _copies(rows.palm[new], rows.digest[new], owners)
+            segments = (*grown.segments, _write(writer, taken(rows, new)))
+            grown = dataclasses.replace(grown, segments=segments)
             enrolled.update(rows.palm[new].tolist())
-    if len(source) and not added.samples + added.repeated:
-        sample, failure = added.failures[0]
-        raise InputError(f"No image is usable ({source.name(sample)}: {failure}). Check them.")
+    if len(samples) and not added.samples + added.repeated:
+        raise no_usable_image(samples, *added.failures[0])
     added.palms = len(enrolled - gallery.present(enrolled))
-    added.manifest = _manifest(segments, gallery.palm_count + added.palms)
+    added.manifest = _manifest(grown.segments, gallery.palm_count + added.palms)
     return added
 
 
@@ -69,15 +90,15 @@ def remove(writer: Writer, gallery: Snapshot, palms: set[bytes]) -> tuple[Manife
     Gives the manifest's changes, and how many samples went.
     """
     gallery.check_present(palms, ", so nothing was removed")
-    segments = []
-    for segment in gallery.segments:
-        staying = ~segment.holds(palms)
+    segments, is_staying = [], np.ones(gallery.size, bool)
+    is_staying[gallery.samples_of(palms)] = False
+    for segment, first in gallery.placed:
+        staying = is_staying[first : first + segment.size]
         if staying.all():
             segments.append(segment)
         elif staying.any():
             segments.append(_write(writer, taken(segment.read(), staying)))
-    removed = gallery.size - sum(segment.size for segment in segments)
-    return _manifest(segments, gallery.palm_count - len(palms)), removed
+    return _manifest(segments, gallery.palm_count - len(palms)), int((~is_staying).sum())
 
 
 def merge(writer: Writer, gallery: Snapshot) -> Manifest | None:
@@ -118,32 +139,68 @@ def _embed(gallery: Snapshot, templates: np.ndarray) -> np.ndarray:
     return gallery.model.embed(templates)
 
 
-def _to_rows(gallery: Snapshot, encoded: Encoded) -> tuple[np.ndarray, ...]:
-    """The digests, embeddings, templates and failures of a chunk. It runs in the chunk's task."""
-    templates, failures = encoded
-    return row_digests(templates), gallery.model.embed(templates), templates, failures
+def _encode(gallery: Snapshot, skin: bool, rois: Rois) -> tuple[Encoded, np.ndarray, np.ndarray]:
+    """A chunk, with its digests and embeddings. It runs in the chunk's task."""
+    encoded = gallery.encoder.encode(rois, skin=skin)
+    return encoded, row_digests(encoded.templates), gallery.model.embed(encoded.templates)
 
 
-def _is_new(
-    palms: np.ndarray, digests: np.ndarray, segments: Sequence[Segment], added: Added
+def _mismatches(
+    gallery: Snapshot, palms: np.ndarray, new: Encoded, known: np.ndarray
 ) -> np.ndarray:
-    """Mark the samples whose palm has no such template yet.
+    """Why each new sample is not its palm's, or "". ``known`` has that already, or None."""
+    reasons, unknown = known.copy(), np.flatnonzero(np.equal(known, None))  # type: ignore[call-overload]
+    if not len(unknown):
+        return reasons
+    samples = gallery.samples_of(set(palms[unknown].tolist()))
+    # The latest samples are the likeliest to match.
+    samples = samples[place_in_palm(gallery.palms(samples)[::-1])[::-1] < admission.MOST_REFERENCES]
+    accepted = np.flatnonzero(known == "")
+    parts = [gallery.fetch(samples)] if len(samples) else []
+    parts += [(new.templates[some], palms[some]) for some in (accepted, unknown)]
+    templates, owners = map(np.concatenate, zip(*parts, strict=True))
+    first = len(owners) - len(unknown)
 
-    A template that another palm has already is noted in ``added.copies``.
-    """
-    owners: dict[int, dict[bytes, None]] = {}
+    def matches(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        pairs = templates[some], templates[others]
+        if gallery.encoder.pictures == "none":
+            with one_blas_thread():
+                scores = [gallery.model.score(a[None], b[None]) for a, b in zip(*pairs, strict=True)]
+            return np.ravel(scores) >= gallery.impostors.level
+        skin = new.skin[unknown[some - first]]
+        return gallery.confirmation.confirms(gallery.encoder, pairs[0], skin, pairs[1])
+
+    reasons[unknown] = admission.mismatches(owners, first, matches)
+    return reasons
+
+
+def _owners(digests: np.ndarray, segments: Sequence[Segment]) -> dict[int, list[bytes]]:
+    """The ids under which each of these templates is enrolled, if it is."""
+    owners: dict[int, list[bytes]] = {}
     for segment in segments:
         same = np.isin(segment.digests, digests)
         for digest, palm in zip(segment.digests[same].tolist(), segment.palms[same], strict=True):
-            owners.setdefault(digest, {})[palm] = None
+            owners.setdefault(digest, []).append(bytes(palm))
+    return owners
+
+
+def _is_new(palms: np.ndarray, digests: np.ndarray, owners: dict[int, list[bytes]]) -> np.ndarray:
+    """Mark the samples whose palm has no such template, in the gallery or earlier among these."""
+    seen = {(digest, palm) for digest, known in owners.items() for palm in known}
     is_new = []
-    for digest, palm in zip(digests.tolist(), palms.tolist(), strict=True):
-        known = owners.setdefault(digest, {})
-        is_new.append(palm not in known)
-        if known and is_new[-1]:
-            added.copies.add((palm, next(iter(known))))
-        known[palm] = None
+    for sample in zip(digests.tolist(), palms.tolist(), strict=True):
+        is_new.append(sample not in seen)
+        seen.add(sample)
     return np.array(is_new, bool)
+
+
+def _copies(
+    palms: np.ndarray, digests: np.ndarray, owners: dict[int, list[bytes]]
+) -> set[tuple[bytes, bytes]]:
+    """Each new sample's palm beside the first other one that has the same template."""
+    firsts = {digest: known[0] for digest, known in owners.items()}
+    pairs = zip(palms.tolist(), digests.tolist(), strict=True)
+    return {(palm, firsts[at]) for palm, at in pairs if firsts.setdefault(at, palm) != palm}
 
 
 def _write(writer: Writer, rows: Rows) -> Segment:

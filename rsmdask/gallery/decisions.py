@@ -1,5 +1,6 @@
 """Identification and verification: scores, thresholds, and yes or no."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -7,16 +8,14 @@ import numpy as np
 
 from rsmdask.batches import batches
 from rsmdask.checks import whole_number
-from rsmdask.data.files import closing_zips
+from rsmdask.data.samples import Samples
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
-from rsmdask.gallery.intake import Encoded
-from rsmdask.gallery.ranking import Plan, Ranking
+from rsmdask.gallery.ranking import Plan, Probes, Ranking, rank
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Read, Snapshot
-from rsmdask.gallery.sources import Source
-from rsmdask.gallery.thresholds import FPIR, checked_rate
-from rsmdask.records import joined
+from rsmdask.gallery.thresholds import checked_rate
+from rsmdask.records import joined, taken
 from rsmdask.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -29,81 +28,100 @@ _PROBES_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Decisions:
-    """The result of `identify` or `verify`: named arrays over (probe,) or (probe, rank)."""
+    """The result of a search or a verification as plain arrays, which needs no xarray.
+
+    Attributes
+    ----------
+    variables
+        Named arrays over (probe,) or (probe, rank).
+    attrs
+        The rate that was asked for, and the gallery's size.
+    files
+        (probe,) each probe's name, or "" where it has only a number.
+    """
 
     variables: dict[str, np.ndarray]
     attrs: dict[str, Any]
+    files: np.ndarray
 
-    def to_dataset(self, source: Source) -> "xr.Dataset":
+    def to_dataset(self) -> "xr.Dataset":
         import xarray as xr
 
         variables = {k: (("probe", "rank")[: v.ndim], v) for k, v in self.variables.items()}
         coords: dict[str, Any] = {}
         if "candidate" in variables:
             coords["rank"] = 1 + np.arange(self.variables["candidate"].shape[1])
-        if (source.names != "").any():
-            coords["file"] = ("probe", source.names.astype(str))
+        if (self.files != "").any():
+            coords["file"] = ("probe", self.files.astype(str))
         return xr.Dataset(variables, coords, self.attrs)
 
 
-def identify(read: Read, source: Source, top: int, fpir: float, exhaustive: bool) -> Decisions:
+def identify(read: Read, samples: Samples, top: int, fpir: float, exhaustive: bool) -> Decisions:
     fpir, top = checked_rate("fpir", fpir), whole_number("top", top)
-    probes, failures = _encode(read, source)
+    probes, failures = _encode(read, samples)
 
     def decide(gallery: Snapshot) -> Decisions:
-        shape = (len(probes), min(top, gallery.palm_count))
-        if shape[1] > MOST_CANDIDATES:
+        plan = Plan(gallery, min(top, gallery.palm_count), fpir, gallery.size, None, exhaustive)
+        if plan.top > MOST_CANDIDATES:
             raise InputError(f"top={top} is too large: the limit is {MOST_CANDIDATES:,}.")
-        if all(shape):
-            sure, tiers = gallery.strangers.threshold(FPIR, gallery.size), len(gallery.model.quotas)
-            ranking = search(Plan(gallery, shape[1], sure, tiers, exhaustive), probes)
-        else:
-            empty = (np.zeros(shape, dtype) for dtype in ("S1", np.float32, np.int64))
-            ranking = Ranking._make([*empty, np.full(len(probes), -np.inf)])
-        thresholds = np.maximum(
-            gallery.strangers.threshold(fpir, gallery.size),
-            gallery.strangers.above_crowd(fpir, ranking.crowd),
-        )
+        ranking = _ranked(plan, probes, failures, search)
         variables = {
             "candidate": ids.from_bytes(ranking.palms, numbered=gallery.numbered),
             "score": ranking.scores,
             "votes": ranking.votes,
         }
-        best = ranking.scores[:, :1].max(axis=1, initial=-np.inf)
         attrs = {"fpir": fpir, "palms": gallery.palm_count, "samples": gallery.size}
-        return Decisions(variables | _verdicts(best, thresholds, failures), attrs)
+        return Decisions(variables | _verdicts(ranking, failures), attrs, samples.names)
 
     return read(decide)
 
 
-def verify(read: Read, source: Source, palm: Any, fmr: float) -> Decisions:
-    fmr, wanted = checked_rate("fmr", fmr), ids.encoded(palm)
+def verify(read: Read, samples: Samples, palm: Any, fmr: float) -> Decisions:
+    fmr, wanted = checked_rate("fmr", fmr), {ids.encoded(palm)}
+    read(lambda gallery: gallery.check_present(wanted))
+    probes, failures = _encode(read, samples)
 
-    def templates(gallery: Snapshot) -> np.ndarray:
-        if not len(samples := gallery.samples_of({wanted})):
-            gallery.check_present({wanted})
-        return gallery.fetch(samples)[0]
+    def decide(gallery: Snapshot) -> Ranking:
+        if not len(own := gallery.samples_of(wanted)):
+            gallery.check_present(wanted)
 
-    enrolled, model, tail = read(lambda g: (templates(g), g.model, g.strangers))
-    probes, failures = _encode(read, source)
-    scores = np.empty(len(probes), np.float32)
-    with one_blas_thread():
-        for batch in batches(len(probes), _PROBES_AT_ONCE):
-            scores[batch] = model.score(probes[batch], enrolled).max(axis=1)
-    thresholds = np.full(len(probes), tail.threshold(fmr, len(enrolled)))
-    return Decisions({"score": scores} | _verdicts(scores, thresholds, failures), {"fmr": fmr})
+        def compare(plan: Plan, probes: Probes) -> Ranking:
+            claimed = np.full((len(probes.own), 1), own[0])
+            parts = [(taken(probes, b), claimed[b]) for b in batches(len(claimed), _PROBES_AT_ONCE)]
+            with one_blas_thread():
+                return joined([rank(plan, *part, part[1], whole_palms=True) for part in parts])
 
+        return _ranked(Plan(gallery, 1, fmr, len(own), voting=False), probes, failures, compare)
 
-def _encode(read: Read, source: Source) -> Encoded:
-    with closing_zips():
-        chunks = source.encode(read(lambda gallery: gallery.intake), np.arange(len(source)))
-    if not chunks:
-        return Encoded(np.empty((0, 0), np.uint8), source.failures)
-    return joined(chunks)
+    ranking = read(decide)
+    variables = {"score": ranking.scores[:, 0]} | _verdicts(ranking, failures)
+    return Decisions(variables, {"fmr": fmr}, samples.names)
 
 
-def _verdicts(
-    scores: np.ndarray, thresholds: np.ndarray, failures: np.ndarray
-) -> dict[str, np.ndarray]:
-    accepted = (scores >= thresholds) & (failures == "")
-    return {"accepted": accepted, "threshold": thresholds, "failure": failures.astype(str)}
+def _encode(read: Read, samples: Samples) -> tuple[Probes, np.ndarray]:
+    """The probes that can be searched for, and each sample's failure."""
+    encoder = read(lambda gallery: gallery.encoder)
+    if not len(samples):
+        return Probes(*np.empty((3, 0))), samples.failures
+    encoded = joined(encoder.map(samples, encoder.encode))
+    failures = np.where(encoded.failures == "", encoded.doubts, encoded.failures)
+    probes = Probes(encoded.templates, encoded.skin, np.zeros(len(failures), "S1"))
+    return taken(probes, failures == ""), failures
+
+
+def _ranked(
+    plan: Plan, probes: Probes, failures: np.ndarray, ranker: Callable[[Plan, Probes], Ranking]
+) -> Ranking:
+    """A row for each sample. One that failed has no candidates."""
+    if not (plan.top and len(probes.own)):
+        return Ranking.none(plan, len(failures))
+    is_usable = failures == ""
+    rows = np.where(is_usable, np.cumsum(is_usable) - 1, -1)
+    return taken(joined([ranker(plan, probes), Ranking.none(plan, 1)]), rows)
+
+
+def _verdicts(ranking: Ranking, failures: np.ndarray) -> dict[str, np.ndarray]:
+    failures = np.where(failures == "", ranking.objections, failures)
+    passes = (ranking.scores[:, :1] >= ranking.thresholds[:, None]).any(axis=1)
+    accepted = passes & (failures == "")
+    return {"accepted": accepted, "threshold": ranking.thresholds, "failure": failures.astype(str)}

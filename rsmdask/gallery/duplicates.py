@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.gallery.ranking import Plan
+from rsmdask.gallery.ranking import Plan, Probes
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.labels import place_in_palm
@@ -30,16 +30,16 @@ def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[
     if not always and (len(palms) > _MOST_PROBES or len(palms) * gallery.size > _MOST_PAIRS):
         return None
     samples = gallery.samples_of(palms)[::-1]
-    owners = gallery.palms()[samples]
+    owners = gallery.palms(samples[::-1])[::-1]
     samples = np.sort(samples[place_in_palm(owners) < _SAMPLES_OF_A_PALM])
     if not len(samples) or gallery.palm_count < 2:
         return []
     templates, owners = gallery.fetch(samples)
     thorough = always or len(samples) * (gallery.size + _PROBE_PAIRS) <= _PAIRS_FOR_EVERY_TIER
-    tiers = len(gallery.model.quotas) if thorough else 1
-    plan = Plan(gallery, min(4, gallery.palm_count), np.inf, tiers, voting=False)
-    ranking = search(plan, templates)
-    threshold = gallery.strangers.threshold(_FALSE_ALARMS / len(samples), gallery.size)
+    top, tiers = min(4, gallery.palm_count), None if thorough else 1
+    plan = Plan(gallery, top, None, gallery.size, tiers, voting=False)
+    ranking = search(plan, Probes(templates, templates[:, :0], owners))
+    threshold = gallery.impostors.threshold(_FALSE_ALARMS / len(samples), gallery.size)
     alike = np.nonzero((ranking.scores >= threshold) & (ranking.palms != owners[:, None]))
     columns = (owners[alike[0]], ranking.palms[alike], ranking.scores[alike])
     return list(map(Duplicate, *(column.tolist() for column in columns)))

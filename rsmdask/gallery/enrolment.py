@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from rsmdask.data.samples import Samples
 from rsmdask.gallery import ids
-from rsmdask.gallery.changes import DOUBTFUL, Added
+from rsmdask.gallery.changes import Added
 from rsmdask.gallery.duplicates import Duplicate, find_duplicates
 from rsmdask.gallery.snapshot import Read
-from rsmdask.gallery.sources import Source
 
 _EXAMPLES = 5
 
@@ -19,21 +19,38 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Enrolment:
-    samples: int  # that were added
-    palms: int  # that are new
-    repeated: int  # samples that were there already
-    failures: list[dict[str, Any]]  # images that were left out: image, palm, reason
-    doubtful: list[dict[str, Any]]  # the same, for images that were enrolled but are no palm's
-    duplicates: list[dict[str, Any]]  # ids that seem to be one palm: palm, other, score
-    searched: bool  # for duplicates; exact copies are found in any case
+    """What `Gallery.enroll` did.
+
+    Attributes
+    ----------
+    samples, palms
+        How many samples were added, and how many palms are new.
+    repeated
+        How many samples were there already.
+    failures
+        The images that were left out, each as a dict of ``image``, ``palm`` and ``reason``.
+    doubtful
+        The same for images that look like no usable palm, and that ``force`` enrolled.
+    duplicates
+        Ids that seem to be one palm, each as a dict of ``palm``, ``other`` and ``score``.
+    searched
+        Whether the gallery was searched for duplicates. Exact copies are found in any case.
+    """
+
+    samples: int
+    palms: int
+    repeated: int
+    failures: list[dict[str, Any]]
+    doubtful: list[dict[str, Any]]
+    duplicates: list[dict[str, Any]]
+    searched: bool
 
 
 def report_enrolment(
-    read: Read, source: Source, added: Added, check_duplicates: bool | None
+    read: Read, samples: Samples, palms: np.ndarray, added: Added, check_duplicates: bool | None
 ) -> Enrolment:
     """Look for duplicates, and log whatever needs a person's attention."""
-    assert source.palms is not None
-    palms, found = source.palms, None
+    found = None
     if check_duplicates is None or check_duplicates:
         wanted = set(palms.tolist())
         found = read(lambda gallery: find_duplicates(gallery, wanted, bool(check_duplicates)))
@@ -47,21 +64,24 @@ def report_enrolment(
     for palm, other, score in sorted(copies + (found or []), key=lambda pair: -pair.score):
         entry = {"palm": shown(palm), "other": shown(other), "score": score}
         duplicates.setdefault(frozenset((palm, other)), entry)
-    faults = [
-        {"image": source.name(sample), "palm": shown(palms[sample]), "reason": reason}
-        for sample, reason in added.failures
-    ]
+
+    def listed(faults: list[tuple[int, str]]) -> list[dict[str, Any]]:
+        return [
+            {"image": samples.name(sample), "palm": shown(palms[sample]), "reason": reason}
+            for sample, reason in faults
+        ]
+
     enrolment = Enrolment(
         added.samples,
         added.palms,
         added.repeated,
-        [fault for fault in faults if fault["reason"] not in DOUBTFUL],
-        [fault for fault in faults if fault["reason"] in DOUBTFUL],
+        listed(added.failures),
+        listed(added.doubts),
         list(duplicates.values()),
         found is not None,
     )
     _warn("Not enrolled: {image} ({reason}).", enrolment.failures)
-    _warn("Enrolled, but it will never be accepted: {image} ({reason}).", enrolment.doubtful)
+    _warn("Enrolled by force: {image} ({reason}).", enrolment.doubtful)
     _warn(
         "Possible duplicate: {palm} is already enrolled as {other} (score {score:.2f}).",
         enrolment.duplicates,

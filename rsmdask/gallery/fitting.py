@@ -1,139 +1,154 @@
-"""Learning a gallery's model and its thresholds from a data set."""
+"""Learning a gallery's model and its thresholds, and learning them again without a palm."""
 
 import contextlib
-import dataclasses
-from typing import TYPE_CHECKING, Any
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rsmdask.checks import whole_number
+from rsmdask.batches import batches
 from rsmdask.errors import InputError
-from rsmdask.gallery import likeness
-from rsmdask.gallery.intake import Intake
-from rsmdask.gallery.sources import Source, from_dataset
-from rsmdask.gallery.stages import Stages, stages_of
-from rsmdask.gallery.strangers import (
-    SCORED_OF_A_PALM,
-    StrangerScores,
-    evenly_of_each_palm,
-    stranger_scores,
-)
-from rsmdask.gallery.thresholds import Tail, calibrated
-from rsmdask.imaging.pixels import checked_images
+from rsmdask.gallery import training as trainings
+from rsmdask.gallery.confirmation import Confirmation
+from rsmdask.gallery.encoder import Encoder
+from rsmdask.gallery.model import Arrays, Model
+from rsmdask.gallery.snapshot import Snapshot
+from rsmdask.gallery.thresholds import FMR, Tail, calibrated, far_out
+from rsmdask.gallery.training import Training, evenly_of_each_palm
 from rsmdask.labels import place_in_palm, renumbered
-from rsmdask.methods.contract import Draw, Method
-from rsmdask.methods.registry import BUILT_IN, make_methods
-from rsmdask.records import joined
-from rsmdask.storage.galleries import Manifest
+from rsmdask.records import taken
+from rsmdask.storage.galleries import Manifest, Writer
 from rsmdask.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    import xarray as xr
+_CALIBRATION_PALMS, _CALIBRATION_SAMPLES_OF_A_PALM = 500, 4
+_FEWEST_PALMS = 4  # a model of fewer is worse than one of synthetic palms
+_REMOVED_AT_ONCE = 256
 
-_TRAINING_SAMPLES, _TRAINING_SAMPLES_OF_A_PALM = 8192, 20
-_CALIBRATION_PALMS = 500
-
-Arrays = dict[str, np.ndarray]
+logger = logging.getLogger(__name__)
 
 
-def adapted(
-    name: str,
-    options: dict[str, Any],
-    dataset: "xr.Dataset",
-    source: Source,
-    band: str,
-    seed: int,
-) -> Method:
-    """The method, with whatever it learns from the first palms' images to prepare them."""
-    if not isinstance(name, str) or name not in BUILT_IN:
-        raise InputError(f"A gallery's method is one of {', '.join(BUILT_IN)}, not {name!r}.")
-    method, usable = make_methods([name], options)[name], np.flatnonzero(source.failures == "")
-    if not method.adapts_to:
-        return method
-    assert source.palms is not None
-    firsts = usable[place_in_palm(source.palms[usable]) == 0][: method.adapts_to]
-    images = dataset.image.isel(sample=firsts)
-    images = images.sel(band=band) if images.sizes.get("band", 1) > 1 else images
-    images = images.transpose(..., "row", "col").values.reshape(
-        len(firsts), -1, images.sizes["col"]
-    )
-    with one_blas_thread():
-        return method.adapt(checked_images(images, firsts), whole_number("seed", seed, least=0))
+class Fitted(NamedTuple):
+    """A model that is not stored yet."""
+
+    arrays: Arrays
+    training: Training
+    manifest: Manifest
+
+    def written(self, writer: Writer) -> Manifest:
+        """Write its parts, and give the manifest's changes."""
+        return self.manifest | {
+            "model": writer.add("model", self.arrays).folder.name,
+            "training_part": writer.add("training", self.training.arrays()).folder.name,
+        }
 
 
-def fit(intake: Intake, dataset: "xr.Dataset", seed: int) -> tuple[Arrays, Manifest]:
-    """Fit on the data set's first palms. Gives the model's arrays, and the manifest's changes."""
+def fit(encoder: Encoder, training: Training, seed: int) -> Fitted:
     from rsmdask.runtime.execution import Job
     from rsmdask.runtime.graph import Graph
 
-    source = from_dataset(dataset, intake.band)
-    persons = np.broadcast_to(np.asarray(dataset.get("person", source.palms)), len(source))
-    seed = whole_number("seed", seed, least=0)
-    assert source.palms is not None
-    samples = _training_samples(source.palms, np.flatnonzero(source.failures == ""))
-    templates, failures = joined(source.encode(dataclasses.replace(intake, limits=None), samples))
-    usable = np.isin(failures, ["", likeness.NOISE])
-    if not usable.any():
-        raise InputError(f"No image is usable ({source.name(samples[0])}: {failures[0]}).")
-    templates, samples = templates[usable], samples[usable]
-    palms = renumbered(source.palms[samples])
-
+    templates, palms = training.template, renumbered(training.palm)
     # Each half of the persons is scored by a model of the other half, as strangers will be.
     # By twos, since left and right palms may alternate under labels that do not say so.
-    halves = renumbered(persons[samples]) // 2 % 2
-    scored = (palms < _CALIBRATION_PALMS) & evenly_of_each_palm(palms, SCORED_OF_A_PALM)
+    halves = renumbered(training.person) // 2 % 2
+    scored = evenly_of_each_palm(palms, _CALIBRATION_SAMPLES_OF_A_PALM)
+    scored &= palms < _CALIBRATION_PALMS
     graph = Graph()
-    tasks = [graph.add("fit-model", None, _model_arrays, intake, templates, palms, seed)]
+    tasks = [graph.add("fit-model", None, _fit_model, encoder, templates, palms, seed)]
     for half in (0, 1):
         known, unseen = halves != half, (halves == half) & scored
         sides = (templates[known], palms[known], templates[unseen], palms[unseen])
-        tasks.append(graph.add("score-strangers", None, _score_unseen, intake, seed, *sides))
-    arrays, *strangers = Job("Fit").compute(graph, "Fit and calibrate", tasks)
+        tasks.append(graph.add("score-impostors", None, _impostor_scores, encoder, seed, *sides))
+    (arrays, least), *impostors = Job("Fit").compute(graph, "Fit and calibrate", tasks)
 
-    scores, pairs = zip(*strangers, strict=True)
-    count, real = int(palms.max()) + 1, Tail(*stages_of(intake.method).real_strangers)
-    tail = calibrated(Tail.fit(np.concatenate(scores), sum(pairs)), real, count)
-    pictures = intake.for_likeness()
-    if pictures is not intake:
-        templates = joined(source.encode(pictures, samples)).templates
-    limits = likeness.learn_limits(pictures.decode(templates), failures[usable])
+    count = int(palms.max()) + 1
     manifest = {
-        "intake": dataclasses.asdict(dataclasses.replace(intake, limits=limits)),
-        "strangers": tail._asdict(),
-        "newcomers": {"samples": 0, "strangers": None},
+        "intake": encoder.as_json(),
+        "strangers": calibrated(Tail.fit(np.concatenate(impostors)), least, count)._asdict(),
+        "confirmation": Confirmation.fit(encoder, templates, training.skin, palms)._asdict(),
         "training": {"palms": count, "samples": len(palms), "seed": seed},
     }
-    return arrays, manifest
+    return Fitted(arrays, training, manifest)
 
 
-def _training_samples(palms: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Some of the ``usable`` samples of each palm, for as many palms as training takes."""
-    numbers = renumbered(palms[usable])
-    chosen = evenly_of_each_palm(numbers, _TRAINING_SAMPLES_OF_A_PALM)
-    fitting = np.cumsum(np.bincount(numbers[chosen])) <= _TRAINING_SAMPLES
-    return usable[chosen & fitting[numbers]]
+def fit_without(before: Snapshot, removed: set[bytes], after: Snapshot) -> Fitted | None:
+    """The model that has never seen the ``removed`` palms, or None if the present one has not."""
+    training = before.training()
+    if training is not None:
+        known = removed | _under_other_ids(before, training, removed)
+        if len((left := training.without(known)).palm) == len(training.palm):
+            return None
+        training = left
+    for choice in _choices(training, after):
+        if len(set(choice.palm.tolist())) >= _FEWEST_PALMS:
+            with contextlib.suppress(InputError):  # too few images for this method
+                return fit(before.encoder, choice, before.seed)
+    logger.warning(
+        "Too few palms are left to learn from, so the model is now fitted on synthetic ones. "
+        "Refit the gallery when it has real palms again."
+    )
+    return fit(before.encoder, trainings.synthetic(before.encoder), before.seed)
 
 
-def _model(intake: Intake, templates: np.ndarray, palms: np.ndarray, seed: int) -> Stages:
-    prepared = intake.decode(templates)
-    matcher = intake.make_method().fit(prepared, palms := renumbered(palms), Draw(seed))
-    return stages_of(intake.method).of(matcher, prepared, palms)
+def _choices(training: Training | None, gallery: Snapshot) -> Iterator[Training]:
+    """The training samples that are left, and then the first enrolled ones."""
+    if training is not None:
+        yield training
+    if gallery.size:
+        numbers = trainings.first_samples(gallery.palms(), np.arange(gallery.size))
+        (templates, palms), encoder = gallery.fetch(numbers), gallery.encoder
+        # Marks cannot be taken out of a template, so its picture serves as its skin.
+        skin = templates[:, :1] if encoder.pictures == "none" else encoder.pictures_in(templates)
+        yield Training(palms, renumbered(palms), templates, skin)
 
 
-def _model_arrays(*training: Any) -> Arrays:
-    return _model(*training).arrays()
+def _under_other_ids(gallery: Snapshot, training: Training, removed: set[bytes]) -> set[bytes]:
+    """The training palms that are not enrolled themselves, and that match a removed one.
+
+    A data set that the gallery was refitted on need not call a palm as the gallery does.
+    """
+    enrolled = training.palm[gallery.has_templates(training.template)]
+    outside = training.without(set(enrolled.tolist()))
+    outside = taken(outside, place_in_palm(outside.palm) < 2)
+    found: set[bytes] = set()
+    if len(outside.palm):
+        samples = gallery.samples_of(removed)
+        threshold = gallery.impostors.threshold(FMR, 2)
+        for batch in batches(len(samples), _REMOVED_AT_ONCE):
+            with one_blas_thread():
+                scores = gallery.model.score(gallery.fetch(samples[batch])[0], outside.template)
+            found |= set(outside.palm[scores.max(axis=0) >= threshold].tolist())
+    return found
 
 
-def _score_unseen(
-    intake: Intake,
+def _fit_model(
+    encoder: Encoder, templates: np.ndarray, palms: np.ndarray, seed: int
+) -> tuple[Arrays, Tail]:
+    model = Model.fit(encoder, templates, palms, seed)
+    return model.arrays(seed), model.least_tail
+
+
+def _impostor_scores(
+    encoder: Encoder,
     seed: int,
     known: np.ndarray,
     known_palms: np.ndarray,
     templates: np.ndarray,
     palms: np.ndarray,
-) -> StrangerScores:
-    """Fit on the ``known`` templates, and score the others' palms against each other."""
-    if len(known) and len(set(palms)) > 1:
-        with contextlib.suppress(InputError):  # too few images to learn from
-            return stranger_scores(_model(intake, known, known_palms, seed), templates, palms, 1)
-    return StrangerScores(np.empty(0), 0)
+) -> np.ndarray:
+    """Fit on the ``known`` templates, and score the others' palms against each other.
+
+    Two ids that score far above all others are taken for one palm.
+    """
+    if not len(known) or len(set(palms)) < 2:
+        return np.empty(0)
+    try:
+        scores = Model.fit(encoder, known, known_palms, seed).score(templates, templates)
+    except InputError:  # too few images to learn from
+        return np.empty(0)
+    palms = renumbered(palms)
+    is_genuine = np.eye(palms.max() + 1, dtype=bool)
+    scores[is_genuine[palms][:, palms]] = -np.inf
+    first, second = palms[np.array(np.nonzero(scores > far_out(scores.max(axis=1))))]
+    is_genuine[first, second] = is_genuine[second, first] = True
+    return scores[~is_genuine[palms][:, palms]]

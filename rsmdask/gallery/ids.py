@@ -1,6 +1,10 @@
-"""Palm ids, which are kept as UTF-8 text. The number 7 and the text "7" are one palm."""
+"""Palm ids, which are kept as UTF-8 text. The number 7 and the text "7" are one palm.
+
+So are the two spellings of an accented letter, of which macOS uses the less usual.
+"""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,11 +35,14 @@ def to_bytes(palms: Any) -> np.ndarray:
 
 
 def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:
-    """Ids as text. With ``numbered``, those that spell a whole number become that number."""
+    """Ids as text. With ``numbered``, those that spell a whole number become that number.
+
+    An empty id, which stands for no palm, becomes empty text or -1.
+    """
     palms: list[Any] = [palm.decode() for palm in ids.ravel().tolist()]
     if not numbered:
         return np.array(palms, str).reshape(ids.shape)
-    palms = [int(palm) if _NUMBER.fullmatch(palm) else palm for palm in palms]
+    palms = [int(palm) if _NUMBER.fullmatch(palm) else palm or -1 for palm in palms]
     fit = all(isinstance(palm, int) and abs(palm) < 2**63 for palm in palms)
     return np.array(palms, np.int64 if fit else object).reshape(ids.shape)
 
@@ -50,6 +57,28 @@ def encoded(palm: Any) -> bytes:
         palm = str(int(palm))
     if not isinstance(palm, str) or not palm.strip() or _CONTROL.search(palm):
         raise InputError(f"{palm!r:.60} cannot be a palm's id. Give a whole number or a name.")
-    if len(content := palm.encode()) > MOST_BYTES:
+    if len(content := unicodedata.normalize("NFC", palm).encode()) > MOST_BYTES:
         raise InputError(f"The id {palm:.40}... is over {MOST_BYTES} bytes long. Shorten it.")
     return content
+
+
+def to_rows(ids: np.ndarray) -> np.ndarray:
+    """Ids as a store holds them: uint8 (sample, byte), padded with zeros."""
+    width = np.strings.str_len(ids).max()
+    return ids.astype(f"S{width}").view(np.uint8).reshape(-1, width)
+
+
+def from_rows(rows: np.ndarray) -> np.ndarray:
+    ids = rows.view(f"S{rows.shape[1]}")[:, 0]
+    if rows.max() < 0x80:
+        return ids
+    # Format 1 kept accents as they came.
+    return np.array([unicodedata.normalize("NFC", one.decode()).encode() for one in ids.tolist()])
+
+
+def hashes(ids: np.ndarray) -> np.ndarray:
+    """uint32 (sample,), which sort faster than the ids do. Two ids may share one."""
+    words = -(-ids.itemsize // 8)
+    factors = np.cumprod(np.full(words, 0x9E3779B97F4A7C15, np.uint64))
+    mixed = ids.astype(f"S{8 * words}").view("<u8").reshape(-1, words) @ factors
+    return (mixed >> 32 ^ mixed).astype(np.uint32)

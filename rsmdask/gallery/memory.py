@@ -4,6 +4,7 @@ Parts are named by their content, so nothing here can be stale. An entry goes as
 go or change, whoever removed them, so a removed palm does not linger in a worker.
 """
 
+import functools
 import os
 import threading
 import time
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rsmdask.runtime.room import may_keep
+from rsmdask.runtime.memory_budget import may_keep
 from rsmdask.storage.parts import Part
 
 _IDLE_SECONDS = 1800
@@ -34,18 +35,14 @@ class _Entry:
             return False
 
 
+# No lock guards it, since a forked process could inherit one that is held. Each step is atomic.
 _entries: dict[tuple[Part, str], _Entry] = {}
-_lock = threading.Lock()
-_janitor: threading.Thread | None = None
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
-    """``load()``, from memory if it is there. It stays there if there is room.
+    """``load()``, from memory if it is there. It stays there if the memory budget allows.
 
-    Nothing is evicted to make room: scans are cyclic, so each would evict what the next one needs.
+    Nothing is evicted for it: scans are cyclic, so each would evict what the next one needs.
     """
     entry = _entries.get((part, name))
     if entry and entry.is_current():
@@ -53,28 +50,25 @@ def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
         return entry.value
     files, value = part.files(), load()
     size = getattr(value, "nbytes", 0)  # a model is small, and always needed
-    with _lock:
-        _entries.pop((part, name), None)
-        if not size or may_keep(size + sum(entry.size for entry in _entries.values())):
-            _entries[part, name] = _Entry(value, size, files, time.monotonic())
-            _start_janitor()
+    _entries.pop((part, name), None)
+    if not size or may_keep(size + sum(entry.size for entry in _entries.copy().values())):
+        _entries[part, name] = _Entry(value, size, files, time.monotonic())
+        _start_tidying(os.getpid())
     return value
 
 
 def tidy() -> None:
     """Drop whatever has gone from the disk, or has long been idle."""
-    with _lock:
-        for key, entry in list(_entries.items()):
-            if not entry.is_current() or time.monotonic() - entry.used > _IDLE_SECONDS:
-                del _entries[key]
+    for key, entry in _entries.copy().items():
+        if not entry.is_current() or time.monotonic() - entry.used > _IDLE_SECONDS:
+            _entries.pop(key, None)
 
 
 def held() -> dict[str, int]:
     """The bytes that this process keeps of each part's folder: ``client.run(held)``."""
     sizes: dict[str, int] = {}
-    with _lock:
-        for (part, _), entry in _entries.items():
-            sizes[str(part.folder)] = sizes.get(str(part.folder), 0) + entry.size
+    for (part, _), entry in _entries.copy().items():
+        sizes[str(part.folder)] = sizes.get(str(part.folder), 0) + entry.size
     return sizes
 
 
@@ -82,19 +76,13 @@ def _stamp(file: os.stat_result) -> tuple[int, int]:
     return file.st_size, file.st_mtime_ns
 
 
-def _start_janitor() -> None:
-    global _janitor
-    if not (_janitor and _janitor.is_alive()):
-        _janitor = threading.Thread(target=_keep_tidy, name="rsmdask-gallery", daemon=True)
-        _janitor.start()
+@functools.cache
+def _start_tidying(process: int) -> None:
+    """Once in each process."""
 
+    def keep_tidy() -> None:
+        while True:
+            time.sleep(_TIDY_SECONDS)
+            tidy()
 
-def _keep_tidy() -> None:
-    global _janitor
-    while True:
-        time.sleep(_TIDY_SECONDS)
-        tidy()
-        with _lock:
-            if not _entries:
-                _janitor = None
-                return
+    threading.Thread(target=keep_tidy, name="rsmdask-gallery", daemon=True).start()

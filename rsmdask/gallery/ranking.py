@@ -1,4 +1,8 @@
-"""The second stage of a search: read the shortlisted templates, score them, and vote."""
+"""The last step of every search and verification: score some palms, vote, and accept or refuse.
+
+All of a palm's samples are scored, each by the method's one score of a pair. So a palm has the same
+score in `identify` and in `verify`, whatever found it.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,32 +12,33 @@ import numpy as np
 from rsmdask.batches import batches
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
+from rsmdask.labels import place_in_palm
+from rsmdask.methods.candidates import Candidates
 from rsmdask.methods.contract import Decision
-from rsmdask.methods.robust.matcher import Candidates
-from rsmdask.methods.robust.shortlist import Quota, Shortlist, best_of_palms, pool
+from rsmdask.methods.shortlist import best_of_palms
 from rsmdask.records import joined, taken
 
-_PLACES_AT_ONCE, _MOST_SHARED = 512, 8192
+_PLACES_AT_ONCE, _MOST_SHARED = 1024, 8192
+_MOST_TRIES = 3  # of the winner's samples, to confirm a match
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The gallery to search, and how thoroughly."""
+    """The gallery to search, how thoroughly, and when to accept."""
 
     gallery: Snapshot
-    top: int  # at most the gallery's palms
-    sure: float  # a clear leader with this score ends a probe's search
-    tiers: int
+    top: int
+    rate: float | None  # of false accepts; with None, palms are only scored
+    compared: int  # the samples that could give a false accept
+    tiers: int | None = None  # at most
     exhaustive: bool = False
     voting: bool = True
 
-    def quota(self, tier: int) -> Quota:
-        """The size of a tier's shortlist.
 
-        The first one grows with ``top``. Its extra places fill the ranking, but never decide it.
-        """
-        samples, of_a_palm = self.gallery.model.quotas[tier]
-        return Quota(samples if tier else max(samples, of_a_palm * self.top), of_a_palm)
+class Probes(NamedTuple):
+    templates: np.ndarray  # (probe, byte)
+    skin: np.ndarray  # (probe, byte)
+    own: np.ndarray  # (probe,) an id that the search need not look at, or b""
 
 
 class Ranking(NamedTuple):
@@ -42,92 +47,138 @@ class Ranking(NamedTuple):
     palms: np.ndarray  # (probe, rank) ids as bytes
     scores: np.ndarray  # (probe, rank)
     votes: np.ndarray  # (probe, rank)
-    crowd: np.ndarray  # (probe,) the score of the palm that is CROWD-th by score
+    thresholds: np.ndarray  # (probe,)
+    objections: np.ndarray  # (probe,) why a winner above the threshold is no match, or ""
+
+    @classmethod
+    def none(cls, plan: Plan, probes: int) -> "Ranking":
+        """For probes without candidates."""
+        shape, tail = (probes, plan.top), plan.gallery.impostors
+        threshold = tail.threshold(plan.rate, plan.compared) if plan.rate else np.inf
+        lists = np.zeros(shape, "S1"), np.full(shape, np.nan, np.float32), np.zeros(shape, np.int64)
+        return cls(*lists, np.full(probes, threshold), np.full(probes, "", object))
 
 
-class Outcome(NamedTuple):
-    """One tier's result: the ranking of the finished probes, and the others' candidates."""
+class Fetched(NamedTuple):
+    """Some samples that were read, numbered among themselves in the order of enrolment."""
 
-    is_done: np.ndarray
-    ranking: Ranking
-    compared: Candidates
+    samples: np.ndarray  # their numbers in the gallery
+    templates: np.ndarray
+    encoded: np.ndarray
+    palms: np.ndarray  # (sample,) places in ``ids``
+    ids: np.ndarray
 
+    @classmethod
+    def of(cls, gallery: Snapshot, samples: np.ndarray) -> "Fetched":
+        wanted = np.unique(samples[samples >= 0])
+        templates, owners = gallery.fetch(wanted)
+        ids, palms = np.unique(owners, return_inverse=True)
+        return cls(wanted, templates, gallery.model.encode(templates), palms, ids)
 
-def rank_shortlists(
-    plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates, *parts: Shortlist
-) -> Outcome:
-    """Pool the ``parts`` of a tier's shortlist, and rank them with ``earlier`` tiers' finds."""
-    listed = pool(parts, plan.quota(tier))
-    outcomes = [
-        _rank(plan, probes[b], taken(earlier, b), listed.samples[b], (tier, listed.poses[b]))
-        for b in _probe_batches(listed.samples)
-    ]
-    return joined(outcomes)
-
-
-def rank_sifted(plan: Plan, probes: np.ndarray, *parts: np.ndarray) -> Outcome:
-    """Rank what an exhaustive search kept of each segment: (probe, place) samples."""
-    samples, none = np.sort(np.hstack(parts)), Candidates.none(len(probes), 0)
-    return joined(
-        [_rank(plan, probes[b], taken(none, b), samples[b]) for b in _probe_batches(samples)]
-    )
+    def local(self, samples: np.ndarray) -> np.ndarray:
+        return np.where(samples >= 0, self.samples.searchsorted(samples), -1)
 
 
-def _probe_batches(samples: np.ndarray) -> list[slice]:
+def rank(
+    plan: Plan, probes: Probes, voters: np.ndarray, spares: np.ndarray, *, whole_palms: bool
+) -> Ranking:
+    """Rank the palms of some (probe, place) samples, where -1 is an empty place.
+
+    The ``voters`` decide, or with ``whole_palms`` all samples of their palms. The palms of the
+    ``spares`` only fill the ranking up to ``plan.top``, so that never changes a winner.
+    """
+    if not len(voters):
+        return Ranking.none(plan, 0)
+    samples, is_spare = _samples_of_palms(plan, voters, spares)
+    is_voter = ~is_spare & (samples >= 0)
+    if not whole_palms:
+        offsets = np.arange(len(samples))[:, None] * (plan.gallery.size + 1)
+        is_voter &= np.isin(samples + offsets, voters + offsets)
+    some = probe_batches(samples)
+    return joined([_rank(plan, taken(probes, b), samples[b], is_spare[b], is_voter[b]) for b in some])
+
+
+def probe_batches(samples: np.ndarray) -> list[slice]:
     """All probes at once if they list mostly the same samples, and else a few at a time."""
     is_shared = len(np.unique(samples)) <= min(samples.size // 2, _MOST_SHARED)
     step = len(samples) if is_shared else max(1, _PLACES_AT_ONCE // samples.shape[1])
     return batches(len(samples), step)
 
 
+def _samples_of_palms(
+    plan: Plan, voters: np.ndarray, spares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """All (probe, place) samples of the palms to rank, and whether each is a spare palm's."""
+    gallery, listed = plan.gallery, np.hstack([voters, spares])
+    distinct = np.unique(listed[listed >= 0])
+    ids, numbers = np.unique(gallery.palms(distinct), return_inverse=True)
+    palms = numbers[distinct.searchsorted(listed)]
+    in_order = np.where(listed >= 0, -np.arange(listed.shape[1]), -np.inf)
+    firsts = best_of_palms(in_order, palms, listed.shape[1])
+    is_spare = firsts >= voters.shape[1]
+    is_wanted = (firsts >= 0) & (~is_spare | (np.arange(listed.shape[1]) < plan.top))
+    palms = np.where(is_wanted, np.take_along_axis(palms, firsts, axis=1), -1)
+
+    samples = gallery.samples_of(set(ids[np.unique(palms[is_wanted])].tolist()))
+    owners = ids.searchsorted(gallery.palms(samples))
+    places = place_in_palm(owners)
+    by_palm = np.full((len(ids) + 1, places.max() + 1), -1)
+    by_palm[owners, places] = samples
+
+    width = is_wanted.sum(axis=1).max()
+    samples = by_palm[palms[:, :width]].reshape(len(listed), -1)
+    is_spare = is_spare[:, :width].repeat(by_palm.shape[1], axis=1)
+    order = np.argsort(samples < 0, axis=1, kind="stable")[:, : (samples >= 0).sum(axis=1).max()]
+    return np.take_along_axis(samples, order, axis=1), np.take_along_axis(is_spare, order, axis=1)
+
+
 def _rank(
-    plan: Plan,
-    probes: np.ndarray,
-    earlier: Candidates,
-    samples: np.ndarray,
-    start: tuple[int, np.ndarray] | None = None,
-) -> Outcome:
-    """Score the (probe, place) samples, and rank the palms of each probe that is finished.
+    plan: Plan, probes: Probes, samples: np.ndarray, is_spare: np.ndarray, is_voter: np.ndarray
+) -> Ranking:
+    model, fetched = plan.gallery.model, Fetched.of(plan.gallery, samples)
+    encoded, samples = model.encode(probes.templates), fetched.local(samples)
+    found, owners = model.compare(encoded, fetched.encoded, samples), fetched.palms[samples]
+    voters = Candidates(
+        np.where(is_voter, samples, -1), np.where(is_voter, found.scores, -np.inf), found.warps
+    )
+    decision = Decision(voters.scores.argmax(axis=1), np.zeros(samples.shape, int))
+    if plan.voting:
+        decision = model.matcher.decide_among(encoded, fetched.encoded, fetched.palms, voters)
 
-    ``start`` is the tier and the poses that listed the samples; None in an exhaustive search. A
-    probe is finished when a palm leads clearly, or after the last tier.
-    """
-    model, everything = plan.gallery.model, np.hstack([earlier.samples, samples])
-    wanted = np.unique(everything[everything >= 0])
-    templates, ids = plan.gallery.fetch(wanted)
-    names, palms = np.unique(ids, return_inverse=True)
-    # From here on, samples are numbered among those that were read.
-    local = np.where(everything >= 0, np.searchsorted(wanted, everything), -1)
-    latest = model.compare(probes, templates, local[:, -samples.shape[1] :].copy(), start)
-    found = joined([earlier, latest], axis=1)._replace(samples=everything)
-
-    deciding = Candidates(local.copy(), found.scores.copy(), found.warps)
-    if start:
-        extra = slice(model.quotas[0].samples, plan.quota(0).samples)
-        deciding.samples[:, extra], deciding.scores[:, extra] = -1, -np.inf
-    leaders = best_of_palms(deciding.scores, palms[local], CROWD)
-    best = np.where(leaders >= 0, np.take_along_axis(deciding.scores, leaders, axis=1), -np.inf)
-    is_clear = (best[:, 0] >= plan.sure) & (best[:, 0] - best[:, 1] >= model.clear_lead)
-    done = is_clear | (not start or start[0] == plan.tiers - 1)
-
-    voters, owners = taken(deciding, done), palms[local[done]]
-    decision = Decision(leaders[done, 0], np.zeros(owners.shape, int))
-    if plan.voting and done.any():
-        decision = model.vote(probes[done], templates, palms, voters)
-    ranks, votes = _best_places(plan.top, found.scores[done], voters.scores, owners, decision)
-    ranking = Ranking(names[owners[ranks]], found.scores[done][ranks], votes, best[done, -1])
-    # Sifted batches differ in width, and no probe of theirs goes on.
-    return Outcome(done, ranking, taken(found, np.s_[~done, : None if start else 0]))
+    rows = np.arange(len(samples))[:, None]
+    winning = np.where(owners == owners[rows, decision.winners[:, None]], found.scores, -np.inf)
+    order = found.scores.copy()
+    order[rows, winning.argmax(axis=1, keepdims=True)] = np.inf
+    ranks = best_of_palms(order, owners, plan.top)
+    votes = np.zeros((len(samples), len(fetched.ids)), np.int64)
+    np.add.at(votes, (rows, owners), decision.votes)
+    ranking = Ranking.none(plan, len(samples))._replace(
+        palms=np.where(ranks >= 0, fetched.ids[owners[rows, ranks]], b""),
+        scores=np.where(ranks >= 0, found.scores[rows, ranks], np.nan),
+        votes=np.where(ranks >= 0, votes[rows, owners[rows, ranks]], 0),
+    )
+    if plan.rate:
+        deciding = np.where(is_spare, -np.inf, found.scores)
+        last = best_of_palms(deciding, owners, CROWD)[:, -1]
+        crowd = np.where(last >= 0, deciding[rows[:, 0], last], -np.inf)
+        above = plan.gallery.impostors.above_crowd(plan.rate, crowd)
+        np.maximum(ranking.thresholds, above, out=ranking.thresholds)
+        winning[winning < ranking.thresholds[:, None]] = -np.inf
+        ranking.objections[:] = _objections(plan, probes, fetched.templates, samples, winning)
+    return ranking
 
 
-def _best_places(
-    top: int, scores: np.ndarray, deciding: np.ndarray, owners: np.ndarray, decision: Decision
-) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-    """The (probe, rank) index of each listed palm's best place, and that palm's votes."""
-    rows, order = np.arange(len(owners))[:, None], scores.copy()
-    won = owners == owners[rows, decision.winners[:, None]]
-    order[rows, np.where(won, deciding, -np.inf).argmax(axis=1, keepdims=True)] = np.inf
-    ranks = rows, best_of_palms(order, owners, top)
-    by_palm = np.zeros((len(owners), owners.max(initial=0) + 1), np.int64)
-    np.add.at(by_palm, (rows, owners), decision.votes)
-    return ranks, by_palm[rows, owners[ranks]]
+def _objections(
+    plan: Plan, probes: Probes, templates: np.ndarray, samples: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Try to confirm each probe's best few (probe, place) matches; -inf is no match."""
+    gallery, objections = plan.gallery, np.full(len(samples), "", object)
+    unconfirmed = np.arange(len(samples))
+    for places in np.argsort(-scores, axis=1, kind="stable")[:, :_MOST_TRIES].T:
+        some = unconfirmed[scores[unconfirmed, places[unconfirmed]] > -np.inf]
+        others = templates[samples[some, places[some]]]
+        objections[some] = gallery.confirmation.objections(
+            gallery.encoder, probes.templates[some], probes.skin[some], others
+        )
+        unconfirmed = some[objections[some] != ""]
+    return objections

@@ -1,19 +1,23 @@
-"""A search as Dask graphs: each segment is scanned where it is kept, and the shortlists meet."""
+"""A search as Dask graphs: each segment is scanned where it is kept, and the shortlists meet.
+
+The method says how long a shortlist is, and which probes need a further tier.
+"""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rsmdask.batches import batches
-from rsmdask.gallery.ranking import Outcome, Plan, Ranking, rank_shortlists, rank_sifted
-from rsmdask.gallery.snapshot import Segment, Snapshot
+from rsmdask.gallery.ranking import Fetched, Plan, Probes, Ranking, probe_batches, rank
+from rsmdask.gallery.segment import Segment
+from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
-from rsmdask.methods.robust.matcher import Candidates
-from rsmdask.methods.robust.shortlist import Quota, Shortlist, select
+from rsmdask.methods.candidates import Candidates
+from rsmdask.methods.contract import Matcher
+from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms, pool, select
 from rsmdask.records import joined, taken
 from rsmdask.threads import one_blas_thread
 
@@ -30,20 +34,28 @@ _FEWEST_SIFTED = 2 * CROWD  # palms: enough for the crowd, and for any vote's fi
 _Run = list[tuple[Segment, int]]  # each with the number of its first sample
 
 
-def search(plan: Plan, probes: np.ndarray) -> Ranking:
-    """Rank the palms for (probe, byte) templates. The gallery must not be empty."""
-    plan = plan if plan.gallery.model.shortlists else replace(plan, exhaustive=True)
-    search_tier: Callable[..., Outcome] = _search_here
-    if plan.exhaustive or len(probes) > _FEW_PROBES or len(probes) * plan.gallery.size > _FEW_PAIRS:
+class _TierResult(NamedTuple):
+    """The ranking of the probes that are finished, and the candidates of the others."""
+
+    is_done: np.ndarray
+    ranking: Ranking
+    candidates: Candidates
+
+
+def search(plan: Plan, probes: Probes) -> Ranking:
+    """Rank the palms for at least one probe. The gallery must not be empty."""
+    count, tiers = len(probes.templates), _tiers(plan)
+    search_tier: Callable[..., _TierResult] = _search_here
+    if not tiers or count > _FEW_PROBES or count * plan.gallery.size > _FEW_PAIRS:
         from rsmdask.runtime.execution import Job
 
         search_tier = partial(_search_in_tasks, Job("Identify"))
     order, rankings = [], []
-    for wave in batches(len(probes), _WAVE_PROBES):
+    for wave in batches(count, _WAVE_PROBES):
         unsure = np.r_[wave]
-        earlier = Candidates.none(len(unsure), 0)
-        for tier in range(plan.tiers):
-            is_done, ranking, earlier = search_tier(plan, tier, probes[unsure], earlier)
+        earlier = Candidates.none(len(unsure), CROWD)
+        for tier in range(tiers or 1):
+            is_done, ranking, earlier = search_tier(plan, tier, taken(probes, unsure), earlier)
             order.append(unsure[is_done])
             rankings.append(ranking)
             if not len(unsure := unsure[~is_done]):
@@ -51,36 +63,48 @@ def search(plan: Plan, probes: np.ndarray) -> Ranking:
     return taken(joined(rankings), np.argsort(np.concatenate(order)))
 
 
-def _search_here(plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates) -> Outcome:
+def _tiers(plan: Plan) -> int:
+    """How many scans a probe may need; 0 in an exhaustive search."""
+    return 0 if plan.exhaustive else len(plan.gallery.model.quotas[: plan.tiers])
+
+
+def _quota(plan: Plan, tier: int) -> Quota:
+    """The method's, with more places if ``top`` needs them. Those never decide."""
+    samples, of_a_palm = plan.gallery.model.quotas[tier]
+    return Quota(max(samples, of_a_palm * plan.top), of_a_palm)
+
+
+def _search_here(plan: Plan, tier: int, probes: Probes, earlier: Candidates) -> _TierResult:
     with one_blas_thread():
-        listed = _scan(_queries(plan.gallery, probes, tier), plan.quota(tier), plan.gallery.placed)
-        return rank_shortlists(plan, tier, probes, earlier, listed)
+        listed = _scan(_queries(plan.gallery, probes, tier), _quota(plan, tier), plan.gallery.placed)
+        return _rank_shortlists(plan, tier, probes, earlier, listed)
 
 
 def _search_in_tasks(
-    job: "Job", plan: Plan, tier: int, probes: np.ndarray, earlier: Candidates
-) -> Outcome:
+    job: "Job", plan: Plan, tier: int, probes: Probes, earlier: Candidates
+) -> _TierResult:
     from rsmdask.runtime.affinity import on_same_workers
     from rsmdask.runtime.graph import Graph
 
-    graph, outcomes, segments, quota = Graph(), [], plan.gallery.placed, plan.quota(tier)
+    graph, results, segments, count = Graph(), [], plan.gallery.placed, len(probes.templates)
     groups: dict[object, int] = {}
     slots = job.backend.slots()
     runs = _runs(segments, slots)
-    step = int(np.clip(-(-len(probes) // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
-    for some in batches(len(probes), step):
-        batch = graph.add("hold-probes", None, np.asarray, probes[some])
-        if plan.exhaustive:
+    step = int(np.clip(-(-count // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
+    for some in batches(count, step):
+        batch = graph.add("hold-probes", None, Probes, *taken(probes, some))
+        if not _tiers(plan):
             parts = [graph.add("sift-segment", None, _sift, plan, batch, *s) for s in segments]
-            outcomes.append(graph.add("rank-palms", None, rank_sifted, plan, batch, *parts))
+            results.append(graph.add("rank-palms", None, _rank_sifted, plan, batch, *parts))
             continue
         queries = graph.add("embed-probes", None, _queries, plan.gallery, batch, tier)
-        parts = [graph.add("scan-segments", None, _scan, queries, quota, run) for run in runs]
+        scan = ("scan-segments", None, _scan, queries, _quota(plan, tier))
+        parts = [graph.add(*scan, run) for run in runs]
         groups |= {part.key: place for place, part in enumerate(parts)}
         ranked = (plan, tier, batch, taken(earlier, some), *parts)
-        outcomes.append(graph.add("rank-palms", None, rank_shortlists, *ranked))
+        results.append(graph.add("rank-palms", None, _rank_shortlists, *ranked))
     with on_same_workers(job.backend, groups):
-        return joined(job.compute(graph, "Search more poses" if tier else "Search", outcomes))
+        return joined(job.compute(graph, "Search more poses" if tier else "Search", results))
 
 
 def _runs(segments: _Run, slots: int) -> list[_Run]:
@@ -91,8 +115,9 @@ def _runs(segments: _Run, slots: int) -> list[_Run]:
     return [list(run) for _, run in runs]
 
 
-def _queries(gallery: Snapshot, probes: np.ndarray, tier: int) -> np.ndarray:
-    return gallery.model.queries(probes, tier)
+def _queries(gallery: Snapshot, probes: Probes, tier: int) -> np.ndarray:
+    model = gallery.model
+    return model.shortlister.embed_probes(model.encode(probes.templates), tier)
 
 
 def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
@@ -104,8 +129,59 @@ def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
     return listed
 
 
-def _sift(plan: Plan, probes: np.ndarray, segment: Segment, first: int) -> np.ndarray:
-    """The (probe, place) samples of one segment that an exhaustive search must keep."""
-    templates, count = segment.part.read("template"), max(plan.top, _FEWEST_SIFTED)
-    samples = plan.gallery.model.sift(probes, templates, segment.palms, count)
+def _rank_shortlists(
+    plan: Plan, tier: int, probes: Probes, earlier: Candidates, *parts: Shortlist
+) -> _TierResult:
+    """Pool the ``parts`` of a tier's shortlist, and rank the probes that need no further tier."""
+    model, whole = plan.gallery.model, pool(parts, _quota(plan, tier))
+    listed = taken(whole, np.s_[:, : model.quotas[tier].samples])
+    listed = listed._replace(samples=np.where(listed.palms == probes.own[:, None], -1, listed.samples))
+    is_done, voters, narrows = np.ones(len(probes.own), bool), listed.samples, len(model.quotas) > 1
+    if narrows:
+        step = partial(_narrow, plan.gallery, tier, probes, listed, earlier)
+        earlier = joined([step(some) for some in probe_batches(listed.samples)])
+        is_done = model.shortlister.is_settled(earlier) | (tier == _tiers(plan) - 1)
+        voters = earlier.samples
+    ranked = taken(probes, is_done), voters[is_done], whole.samples[is_done]
+    return _TierResult(is_done, rank(plan, *ranked, whole_palms=narrows), taken(earlier, ~is_done))
+
+
+def _narrow(
+    gallery: Snapshot, tier: int, probes: Probes, listed: Shortlist, earlier: Candidates, some: slice
+) -> Candidates:
+    """The method's choice among ``some`` probes' shortlists and earlier candidates."""
+    listed, earlier, model = taken(listed, some), taken(earlier, some), gallery.model
+    fetched = Fetched.of(gallery, np.hstack([listed.samples, earlier.samples]))
+    found = model.shortlister.narrow(
+        model.encode(probes.templates[some]),
+        fetched.encoded,
+        fetched.palms,
+        listed._replace(samples=fetched.local(listed.samples)),
+        tier,
+        earlier._replace(samples=fetched.local(earlier.samples)),
+    )
+    return found._replace(samples=np.where(found.samples >= 0, fetched.samples[found.samples], -1))
+
+
+def _sift(plan: Plan, probes: Probes, segment: Segment, first: int) -> np.ndarray:
+    """The (probe, place) samples of one segment that could win or rank in an exhaustive search.
+
+    They are the best by score, and every sample that gets a vote within the segment.
+    """
+    model, templates = plan.gallery.model, segment.part.read("template")
+    scores = model.score(probes.templates, templates)
+    samples = best_of_palms(scores, segment.palms, max(plan.top, _FEWEST_SIFTED))
+    if type(model.matcher).decide is not Matcher.decide:
+        encoded = model.encode(probes.templates), model.encode(templates)
+        if decision := model.matcher.decide(*encoded, np.arange(len(templates))):
+            is_voted = decision.votes > 0
+            voted = np.argsort(~is_voted, axis=1, kind="stable")[:, : is_voted.sum(axis=1).max()]
+            voted[~np.take_along_axis(is_voted, voted, axis=1)] = -1
+            samples = np.hstack([samples, voted])
     return np.where(samples >= 0, samples + first, -1)
+
+
+def _rank_sifted(plan: Plan, probes: Probes, *parts: np.ndarray) -> _TierResult:
+    samples = np.sort(np.hstack(parts))
+    ranking = rank(plan, probes, samples, samples[:, :0], whole_palms=False)
+    return _TierResult(np.ones(len(samples), bool), ranking, Candidates.none(0, CROWD))

@@ -1,102 +1,41 @@
-"""One state of a gallery. It holds only paths and numbers, so tasks may carry it."""
+"""One state of a gallery. It holds only paths, numbers and the method, so tasks may carry it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.gallery.intake import Intake
+from rsmdask.gallery import ids
+from rsmdask.gallery.confirmation import Confirmation
+from rsmdask.gallery.encoder import Encoder
 from rsmdask.gallery.memory import kept
-from rsmdask.gallery.stages import Stages, stages_of
+from rsmdask.gallery.model import Model
+from rsmdask.gallery.segment import Segment
 from rsmdask.gallery.thresholds import Tail
-from rsmdask.methods.robust.shortlist import tile
+from rsmdask.gallery.training import Training
 from rsmdask.storage.galleries import Manifest
-from rsmdask.storage.parts import Part
-
-_READ_WHOLE = 4096  # samples: a segment up to this size keeps its templates in memory too
-_FEW_IDS = 16
-
-
-class Rows(NamedTuple):
-    """Samples as a segment holds them, in the order of their enrolment."""
-
-    palm: np.ndarray  # (sample,) ids as bytes
-    digest: np.ndarray  # (sample,) of the template
-    embedding: np.ndarray  # (sample, byte)
-    template: np.ndarray  # (sample, byte)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        width = np.strings.str_len(self.palm).max()
-        palm = self.palm.astype(f"S{width}").view(np.uint8).reshape(-1, width)
-        return self._replace(palm=palm)._asdict()
+from rsmdask.storage.parts import Part, row_digests
 
 
 @dataclass(frozen=True)
-class Segment:
-    """Some enrolled samples, in one part of the store. What searches need stays in memory."""
-
-    part: Part
-    size: int
-
-    @property
-    def palms(self) -> np.ndarray:
-        return kept(self.part, "palm", lambda: _as_ids(self.part.read("palm")))
-
-    @property
-    def digests(self) -> np.ndarray:
-        return kept(self.part, "digest", lambda: self.part.read("digest"))
-
-    @property
-    def tiles(self) -> np.ndarray:
-        return kept(self.part, "embedding", lambda: tile(self.part.read("embedding")))
-
-    def templates(self, rows: np.ndarray) -> np.ndarray:
-        if self.size <= _READ_WHOLE:
-            return kept(self.part, "template", lambda: self.read().template)[rows]
-        return self.part.read_rows("template", rows, self.digests)
-
-    def read(self) -> Rows:
-        arrays = self.part.read_all()
-        return Rows(**arrays | {"palm": _as_ids(arrays["palm"])})
-
-    def holds(self, palms: set[bytes]) -> np.ndarray:
-        """(sample,) whether each is of one of these palms."""
-        if len(palms) <= _FEW_IDS:
-            return np.isin(self.palms, np.array(list(palms), "S"))
-        return np.fromiter(map(palms.__contains__, self.palms.tolist()), bool, self.size)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A gallery as one manifest describes it.
+class Contents:
+    """The enrolled samples, which can be read without the method.
 
     Samples are numbered through the segments, in the order of their enrolment.
     """
 
-    intake: Intake
-    model_part: Part
     segments: tuple[Segment, ...]
-    strangers: Tail
     palm_count: int
     numbered: bool
 
     @classmethod
-    def of(cls, folder: Path, manifest: Manifest) -> "Snapshot":
-        intake = Intake(**manifest["intake"])
-        if intake.version != intake.make_method().version:
-            raise InputError(
-                f"{folder} holds templates of another version of {intake.method}. Use rsmdask "
-                f"{manifest['rsmdask_version']}, or create the gallery again."
-            )
+    def of(cls, folder: Path, manifest: Manifest) -> "Contents":
         segments = tuple(Segment(Part(folder / name), size) for name, size in manifest["segments"])
-        model, tail = Part(folder / manifest["model"]), Tail(**manifest["strangers"])
-        if seen := manifest["newcomers"]["strangers"]:
-            tail = tail.at_least(Tail(**seen))
-        return cls(intake, model, segments, tail, manifest["palms"], manifest["numbered"])
+        return Contents(segments, manifest["palms"], manifest["numbered"])
 
     @property
     def placed(self) -> list[tuple[Segment, int]]:
@@ -108,25 +47,27 @@ class Snapshot:
     def size(self) -> int:
         return sum(segment.size for segment in self.segments)
 
-    @property
-    def model(self) -> Stages:
-        stages = stages_of(self.intake.method)
-        return kept(self.model_part, "", lambda: stages.from_arrays(self.model_part.read_all()))
-
     def fetch(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The templates and the ids of some ``samples``, which are in rising order."""
-        parts = []
-        for segment, first in self.placed:
-            start, stop = samples.searchsorted([first, first + segment.size])
-            if len(rows := samples[start:stop] - first):
-                parts.append((segment.templates(rows), segment.palms[rows]))
+        parts = [(s.templates(rows), s.palms[rows]) for s, rows in self._rows(samples)]
         templates, palms = map(np.concatenate, zip(*parts, strict=True))
         return templates, palms
 
+    def palms(self, samples: np.ndarray | None = None) -> np.ndarray:
+        """The ids of some ``samples``, which are in rising order, or of all."""
+        rows = self._rows(np.arange(self.size) if samples is None else samples)
+        return np.concatenate([np.empty(0, "S1"), *(s.palms[some] for s, some in rows)])
+
     def samples_of(self, palms: set[bytes]) -> np.ndarray:
         """The numbers of these palms' samples, in rising order."""
-        held = [segment.holds(palms) for segment in self.segments]
-        return np.flatnonzero(np.concatenate([np.empty(0, bool), *held]))
+        wanted = np.array(list(palms), "S")
+        hashes = ids.hashes(wanted)
+        found = (first + segment.rows_of(wanted, hashes) for segment, first in self.placed)
+        return np.concatenate([np.empty(0, np.intp), *found])
+
+    def present(self, palms: set[bytes]) -> set[bytes]:
+        """Those of these palms that are enrolled."""
+        return set(self.palms(self.samples_of(palms)).tolist())
 
     def check_present(self, palms: set[bytes], outcome: str = "") -> None:
         if unknown := palms - self.present(palms):
@@ -135,18 +76,59 @@ class Snapshot:
             message = f"The gallery has no palm {min(unknown).decode()!r}{others}{outcome}."
             raise InputError("".join([message, *example]))
 
-    def present(self, palms: set[bytes]) -> set[bytes]:
-        """Those of these palms that are enrolled."""
-        return {palm for s in self.segments for palm in s.palms[s.holds(palms)].tolist()}
+    def has_templates(self, templates: np.ndarray) -> np.ndarray:
+        """(sample,) whether each is enrolled, under any id."""
+        enrolled = np.concatenate([np.empty(0, np.uint64), *(s.digests for s in self.segments)])
+        return np.isin(row_digests(templates), enrolled)
 
-    def palms(self) -> np.ndarray:
-        """The id of every sample."""
-        return np.concatenate([np.empty(0, "S1"), *(segment.palms for segment in self.segments)])
+    def _rows(self, samples: np.ndarray) -> Iterator[tuple[Segment, np.ndarray]]:
+        for segment, first in self.placed:
+            start, stop = samples.searchsorted([first, first + segment.size])
+            if stop > start:
+                yield segment, samples[start:stop] - first
+
+
+@dataclass(frozen=True)
+class Snapshot(Contents):
+    """A gallery as one manifest describes it."""
+
+    encoder: Encoder
+    model_part: Part
+    training_part: Part | None  # format 1 kept none
+    seed: int
+    impostors: Tail
+    confirmation: Confirmation
+
+    @classmethod
+    def with_encoder(cls, folder: Path, manifest: Manifest, encoder: Encoder) -> Self:
+        training = manifest["training_part"]
+        return cls(
+            **vars(Contents.of(folder, manifest)),
+            encoder=encoder,
+            model_part=Part(folder / manifest["model"]),
+            training_part=Part(folder / training) if training else None,
+            seed=manifest["training"]["seed"],
+            impostors=Tail(**manifest["strangers"]),
+            confirmation=Confirmation(**manifest["confirmation"]),
+        )
+
+    @property
+    def model(self) -> Model:
+        def samples() -> tuple[np.ndarray, np.ndarray]:
+            training = self.training()
+            assert training
+            return training.template, training.palm
+
+        code = self.encoder.spec.code
+        return kept(
+            self.model_part,
+            f"{self.training_part} {code and code.run}",
+            lambda: Model.restore(self.encoder, self.model_part.read_all(), samples),
+        )
+
+    def training(self) -> Training | None:
+        return self.training_part and Training.from_arrays(self.training_part.read_all())
 
 
 Read = Callable[[Callable[[Snapshot], Any]], Any]
 """Gives what a function makes of one snapshot, and tries again if a writer overtakes it."""
-
-
-def _as_ids(padded: np.ndarray) -> np.ndarray:
-    return padded.view(f"S{padded.shape[1]}")[:, 0]

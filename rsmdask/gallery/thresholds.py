@@ -1,7 +1,7 @@
 """The score that a stranger reaches only at a stated rate.
 
-The scores of non-mated pairs, as Fisher's z, are given an exponential tail. Real tails fall faster,
-so this errs toward refusing. The rate of a search is at most the sum of its pairs' rates.
+Impostor scores, as Fisher's z, are taken to grow rarer exponentially. In real data they grow rarer
+faster than that, so this errs toward refusing. A search's rate is at most the sum of its pairs'.
 """
 
 import math
@@ -14,7 +14,7 @@ from rsmdask.errors import InputError
 FPIR, FMR = 0.01, 0.0001
 CROWD = 5  # the rank whose score shows how alike the gallery's palms look to a probe
 
-_LEVEL_RATE = 0.003  # of non-mated pairs are above a tail's level
+_LEVEL_RATE = 0.003  # of impostor pairs are above a tail's level
 _FEWEST_SCORES = 30
 _SHARED_ERROR, _WIDER = 0.7, 1.4
 _ALMOST_ONE = 1 - 1e-7
@@ -22,7 +22,7 @@ _FAR_OUT = 18  # times the distance from the first quartile to the median
 
 
 class Tail(NamedTuple):
-    """How rare high non-mated scores are, on the scale of Fisher's z.
+    """How rare high impostor scores are, on the scale of Fisher's z.
 
     `_LEVEL_RATE` of the pairs are above ``level``, and each further ``slope`` divides that by e.
     """
@@ -31,12 +31,13 @@ class Tail(NamedTuple):
     slope: float
 
     @classmethod
-    def fit(cls, scores: np.ndarray, pairs: int) -> "Tail | None":
-        """From the highest ``scores`` of this many non-mated pairs; None if they are too few."""
+    def fit(cls, scores: np.ndarray) -> "Tail | None":
+        """From impostor scores; None if they are too few."""
+        pairs = len(scores)
         count = max(_FEWEST_SCORES, round(_LEVEL_RATE * pairs))
         if len(scores) <= max(count, 4 * _FEWEST_SCORES):
             return None
-        highest = np.sort(_fisher(scores))[-count - 1 :]
+        highest = _fisher(np.sort(scores)[-count - 1 :])
         slope = float(np.mean(highest[1:] - highest[0]))
         return cls(float(highest[0]) + slope * math.log(count / pairs / _LEVEL_RATE), slope)
 
@@ -68,7 +69,7 @@ def calibrated(fitted: Tail | None, real: Tail, palms: int) -> Tail:
 
 
 def far_out(best: np.ndarray) -> float:
-    """A score so far above the probes' ``best`` non-mated ones that it must be a mated one."""
+    """A score so far above the probes' ``best`` impostor ones that it must be a genuine one."""
     quartile, median = np.quantile(_fisher(best), [0.25, 0.5])
     return math.tanh(median + _FAR_OUT * (median - quartile))
 
