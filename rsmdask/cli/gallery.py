@@ -69,9 +69,9 @@ def create(
     """Learn the model from a data set, calibrate the threshold, and enrol the data set."""
     dataset, options = rsmdask.open_dataset(data), _options(option, N=N, m=m, L=L, size=size)
     enrolments: list[rsmdask.gallery.Enrolment] = []
-    settings = {"band": band, "seed": seed, "force": force, "on_enrolment": enrolments.append}
+    options |= {"band": band, "seed": seed, "force": force, "on_enrolment": enrolments.append}
     with _running(dataset.sizes["sample"], workers, scheduler, cluster):
-        created = rsmdask.Gallery.create(gallery, dataset, method, **settings | options)
+        created = rsmdask.Gallery.create(gallery, dataset, method, **options)
     if as_json:
         print_json(created.describe() | {"enrolment": dataclasses.asdict(enrolments[0])})
     else:

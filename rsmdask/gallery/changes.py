@@ -58,16 +58,21 @@ def add(
         known[chosen.numbers] = chosen.refusals
     for batch in batches(len(samples), SEGMENT_SAMPLES):
         numbers = np.r_[batch]
-        chunks, digests, embeddings = zip(*gallery.encoder.map(samples, encode, numbers), strict=True)
+        chunks, digests, embeddings = zip(
+            *gallery.encoder.map(samples, encode, numbers), strict=True
+        )
         encoded = joined(chunks)
-        rows = Rows(palms[batch], *map(np.concatenate, (digests, embeddings)), encoded.templates)
+        hashed, embedded = np.concatenate(digests), np.concatenate(embeddings)
+        rows = Rows(palms[batch], hashed, embedded, encoded.templates)
         reasons = np.where(force | (encoded.failures != ""), encoded.failures, encoded.doubts)
         usable = np.flatnonzero(reasons == "")
         owners = _owners(rows.digest[usable], grown.segments)
         new = usable[_is_new(rows.palm[usable], rows.digest[usable], owners)]
         added.repeated += len(usable) - len(new)
         if not force:
-            reasons[new] = _mismatches(grown, rows.palm[new], taken(encoded, new), known[batch][new])
+            reasons[new] = _mismatches(
+                grown, rows.palm[new], taken(encoded, new), known[batch][new]
+            )
             new = new[reasons[new] == ""]
         added.failures += [(int(numbers[i]), reasons[i]) for i in np.flatnonzero(reasons != "")]
         added.doubts += [(int(numbers[i]), encoded.doubts[i]) for i in new if encoded.doubts[i]]
@@ -165,10 +170,12 @@ def _mismatches(
         pairs = templates[some], templates[others]
         if gallery.encoder.pictures == "none":
             with one_blas_thread():
-                scores = [gallery.model.score(a[None], b[None]) for a, b in zip(*pairs, strict=True)]
+                scores = [
+                    gallery.model.score(a[None], b[None]) for a, b in zip(*pairs, strict=True)
+                ]
             return np.ravel(scores) >= gallery.impostors.level
         skin = new.skin[unknown[some - first]]
-        return gallery.confirmation.confirms(gallery.encoder, pairs[0], skin, pairs[1])
+        return gallery.confirmation.admits(gallery.encoder, pairs[0], skin, pairs[1])
 
     reasons[unknown] = admission.mismatches(owners, first, matches)
     return reasons

@@ -15,15 +15,16 @@ ONLY_IN_PART = "the images agree only in part, as when they share a mark or show
 FIXED_PATTERN = "the images agree only in a pattern that is fixed on the sensor"
 
 _USUAL_LEVEL = 0.17  # which real strangers do not reach, and one palm's samples do
-_SHARE_OF_GENUINE = 0.4
+_TO_ACCEPT, _TO_ENROL = 0.65, 0.4  # of the training palms' own median level, if that is less
 _CALIBRATION_PAIRS = 64
 _PAIRS_OF_A_TASK = 256
 
 
 class Confirmation(NamedTuple):
-    """What a pair must show. A gallery's manifest stores both fields."""
+    """What a pair must show. A gallery's manifest stores these fields."""
 
-    level: float = _USUAL_LEVEL  # of agreement
+    level: float = _USUAL_LEVEL  # of agreement, for a probe to be accepted
+    enrolment_level: float = _USUAL_LEVEL  # for a sample to join its palm's others
     hands_move: bool = True  # between captures, so that what lies exactly still is no palm
 
     @classmethod
@@ -37,12 +38,15 @@ class Confirmation(NamedTuple):
         if not len(seconds) or encoder.pictures == "none":
             return cls()
         probes, others = order[seconds], order[seconds - 1]
-        pictures = (encoder.pictures_in(templates[side]) for side in (probes, others))
-        enough = _USUAL_LEVEL / _SHARE_OF_GENUINE
+        pictures = encoder.pictures_in(templates[probes]), encoder.pictures_in(templates[others])
+        enough = _USUAL_LEVEL / _TO_ENROL
         with one_blas_thread():
             found = agreement(skin[probes], *pictures, enough, encoder.detail)
-        level = min(_USUAL_LEVEL, _SHARE_OF_GENUINE * float(np.median(found.level)))
-        return cls(level, bool(found.is_fixed_pattern.mean() <= 0.5))
+        usual = float(np.median(found.level))
+        to_accept, to_enrol = (
+            min(_USUAL_LEVEL, usual * share) for share in (_TO_ACCEPT, _TO_ENROL)
+        )
+        return cls(to_accept, to_enrol, bool(found.is_fixed_pattern.mean() <= 0.5))
 
     def objections(
         self, encoder: Encoder, probes: np.ndarray, skin: np.ndarray, others: np.ndarray
@@ -56,11 +60,11 @@ class Confirmation(NamedTuple):
             reasons[found.is_fixed_pattern & self.hands_move] = FIXED_PATTERN
         return reasons
 
-    def confirms(
+    def admits(
         self, encoder: Encoder, probes: np.ndarray, skin: np.ndarray, others: np.ndarray
     ) -> np.ndarray:
-        """Whether there is no objection to each pair. Many pairs are shared among tasks."""
-        objections = partial(self.objections, encoder)
+        """Whether each pair may be enrolled as one palm. Many pairs are shared among tasks."""
+        objections = partial(self._replace(level=self.enrolment_level).objections, encoder)
         if len(probes) <= _PAIRS_OF_A_TASK:
             with one_blas_thread():
                 return objections(probes, skin, others) == ""

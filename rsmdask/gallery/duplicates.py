@@ -11,6 +11,7 @@ from rsmdask.labels import place_in_palm
 
 _FALSE_ALARMS = 0.01  # of enrolments, however many palms each has
 _SAMPLES_OF_A_PALM = 2
+_MOST_OTHERS = 3  # ids that are listed for a sample
 _MOST_PROBES, _MOST_PAIRS = 4096, 1 << 28  # a few seconds
 _PAIRS_FOR_EVERY_TIER = 1 << 21
 _PROBE_PAIRS = 4096  # what a probe costs beside its scan
@@ -36,10 +37,10 @@ def find_duplicates(gallery: Snapshot, palms: set[bytes], always: bool) -> list[
         return []
     templates, owners = gallery.fetch(samples)
     thorough = always or len(samples) * (gallery.size + _PROBE_PAIRS) <= _PAIRS_FOR_EVERY_TIER
-    top, tiers = min(4, gallery.palm_count), None if thorough else 1
-    plan = Plan(gallery, top, None, gallery.size, tiers, voting=False)
-    ranking = search(plan, Probes(templates, templates[:, :0], owners))
-    threshold = gallery.impostors.threshold(_FALSE_ALARMS / len(samples), gallery.size)
-    alike = np.nonzero((ranking.scores >= threshold) & (ranking.palms != owners[:, None]))
+    top, tiers = min(_MOST_OTHERS, gallery.palm_count), None if thorough else 1
+    plan = Plan(gallery, top, _FALSE_ALARMS / len(samples), gallery.size, tiers, voting=False)
+    ranking = search(plan, Probes(templates, gallery.encoder.pictures_in(templates), owners))
+    threshold = gallery.impostors.threshold(plan.rate, gallery.size)
+    alike = np.nonzero((ranking.scores >= threshold) & (ranking.objections == "")[:, None])
     columns = (owners[alike[0]], ranking.palms[alike], ranking.scores[alike])
     return list(map(Duplicate, *(column.tolist() for column in columns)))

@@ -20,7 +20,9 @@ from rsmdask.methods.spec import MethodSpec
 MARKED = "marks hide too much of the palm"
 
 _FEW_MARKS = 0.1  # of an image: they cannot hide the palm
-_LEAST_SKIN = 0.35  # the agreement of a picture with itself unmarked: 0.55 or more in clean ROIs
+# The agreement of a picture with itself unmarked, which is 0.55 or more in clean ROIs. Where matches
+# cannot be confirmed, only the probe's own marks can tell, so it must have fewer.
+_LEAST_SKIN, _LEAST_UNCONFIRMED_SKIN = 0.35, 0.7
 _LEAST_PICTURE_SIDE, _SAME_PICTURE = 32, 0.6
 _FINGERPRINT_VALUES = 16
 
@@ -114,7 +116,8 @@ class Encoder:
             pictures, marked = skin_of(images)
             some = np.flatnonzero((marked > _FEW_MARKS) & (doubts == ""))
             if len(some) and MARKED not in self.waived:
-                is_hidden = unaligned_level(pictures[some], pictures_of(images[some])) < _LEAST_SKIN
+                least = _LEAST_UNCONFIRMED_SKIN if self.pictures == "none" else _LEAST_SKIN
+                is_hidden = unaligned_level(pictures[some], pictures_of(images[some])) < least
                 doubts[some[is_hidden]] = MARKED
         return Encoded(templates, pictures, failures, doubts)
 
@@ -124,9 +127,12 @@ class Encoder:
         return self.spec.method.unpack(packed, self.prepared_shape)
 
     def pictures_in(self, templates: np.ndarray) -> np.ndarray:
-        if self.pictures == "appended":
-            return templates[:, -PICTURE_BYTES:]
-        return pictures_of(self.prepared(templates))
+        """Their (sample, byte) pictures, or a byte of nothing for each if they have none."""
+        if self.pictures == "prepared":
+            return pictures_of(self.prepared(templates))
+        return (
+            templates[:, -PICTURE_BYTES:] if self.pictures == "appended" else templates[:, :1] * 0
+        )
 
     def _fingerprint(self) -> list[float]:
         """Some of what a user's method makes of a fixed image. An edit to `prepare` changes it."""

@@ -96,10 +96,9 @@ def _choices(training: Training | None, gallery: Snapshot) -> Iterator[Training]
         yield training
     if gallery.size:
         numbers = trainings.first_samples(gallery.palms(), np.arange(gallery.size))
-        (templates, palms), encoder = gallery.fetch(numbers), gallery.encoder
+        templates, palms = gallery.fetch(numbers)
         # Marks cannot be taken out of a template, so its picture serves as its skin.
-        skin = templates[:, :1] if encoder.pictures == "none" else encoder.pictures_in(templates)
-        yield Training(palms, renumbered(palms), templates, skin)
+        yield Training(palms, renumbered(palms), templates, gallery.encoder.pictures_in(templates))
 
 
 def _under_other_ids(gallery: Snapshot, training: Training, removed: set[bytes]) -> set[bytes]:

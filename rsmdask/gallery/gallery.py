@@ -265,7 +265,9 @@ class Gallery:
         given = {name: value for name, value in options.items() if value is not None}
         if fixed := given.keys() - set(old.spec.method.late_options):
             free = ", ".join(old.spec.method.late_options) or "none"
-            raise InputError(f"A refit cannot set {min(fixed)}. The options that it can are {free}.")
+            raise InputError(
+                f"A refit cannot set {min(fixed)}. The options that it can are {free}."
+            )
         encoder = dataclasses.replace(old, spec=old.spec.with_options(given))
         chosen = training.choose(encoder, dataset, is_new=False, force=force)
         fitted = fitting.fit(encoder, chosen.training, seed)
@@ -320,7 +322,7 @@ class Gallery:
     def search(
         self, images: Any, top: int = 5, *, fpir: float = FPIR, exhaustive: bool = False
     ) -> Decisions:
-        """As `identify`, with plain arrays, for a short program that would rather not load xarray."""
+        """As `identify`, with plain arrays. A short program then need not load xarray."""
         return decisions.identify(self.read, self.find(images), top, fpir, exhaustive)
 
     def compare(self, palm: Any, images: Any, *, fmr: float = FMR) -> Decisions:

@@ -54,7 +54,9 @@ class Model:
         if matcher.impostor_tail:
             return unscaled
         if palms.max() + 1 < FEWEST_PALMS:
-            raise InputError(f"A gallery of {encoder.spec.label} needs {FEWEST_PALMS} palms to start.")
+            raise InputError(
+                f"A gallery of {encoder.spec.label} needs {FEWEST_PALMS} palms to start."
+            )
         firsts = templates[np.unique(palms, return_index=True)[1][:_MOST_PALMS]]
         return cls(encoder, matcher, _scale_of(unscaled._raw_scores(firsts, firsts)))
 

@@ -28,7 +28,7 @@ class Plan:
 
     gallery: Snapshot
     top: int
-    rate: float | None  # of false accepts; with None, palms are only scored
+    rate: float  # of false accepts
     compared: int  # the samples that could give a false accept
     tiers: int | None = None  # at most
     exhaustive: bool = False
@@ -38,7 +38,7 @@ class Plan:
 class Probes(NamedTuple):
     templates: np.ndarray  # (probe, byte)
     skin: np.ndarray  # (probe, byte)
-    own: np.ndarray  # (probe,) an id that the search need not look at, or b""
+    own: np.ndarray  # (probe,) an id to leave out, or b""
 
 
 class Ranking(NamedTuple):
@@ -54,7 +54,7 @@ class Ranking(NamedTuple):
     def none(cls, plan: Plan, probes: int) -> "Ranking":
         """For probes without candidates."""
         shape, tail = (probes, plan.top), plan.gallery.impostors
-        threshold = tail.threshold(plan.rate, plan.compared) if plan.rate else np.inf
+        threshold = tail.threshold(plan.rate, plan.compared)
         lists = np.zeros(shape, "S1"), np.full(shape, np.nan, np.float32), np.zeros(shape, np.int64)
         return cls(*lists, np.full(probes, threshold), np.full(probes, "", object))
 
@@ -89,13 +89,15 @@ def rank(
     """
     if not len(voters):
         return Ranking.none(plan, 0)
-    samples, is_spare = _samples_of_palms(plan, voters, spares)
+    samples, is_spare = _samples_of_palms(plan, probes.own, voters, spares)
     is_voter = ~is_spare & (samples >= 0)
     if not whole_palms:
         offsets = np.arange(len(samples))[:, None] * (plan.gallery.size + 1)
         is_voter &= np.isin(samples + offsets, voters + offsets)
     some = probe_batches(samples)
-    return joined([_rank(plan, taken(probes, b), samples[b], is_spare[b], is_voter[b]) for b in some])
+    return joined(
+        [_rank(plan, taken(probes, b), samples[b], is_spare[b], is_voter[b]) for b in some]
+    )
 
 
 def probe_batches(samples: np.ndarray) -> list[slice]:
@@ -106,14 +108,16 @@ def probe_batches(samples: np.ndarray) -> list[slice]:
 
 
 def _samples_of_palms(
-    plan: Plan, voters: np.ndarray, spares: np.ndarray
+    plan: Plan, own: np.ndarray, voters: np.ndarray, spares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """All (probe, place) samples of the palms to rank, and whether each is a spare palm's."""
     gallery, listed = plan.gallery, np.hstack([voters, spares])
     distinct = np.unique(listed[listed >= 0])
     ids, numbers = np.unique(gallery.palms(distinct), return_inverse=True)
     palms = numbers[distinct.searchsorted(listed)]
-    in_order = np.where(listed >= 0, -np.arange(listed.shape[1]), -np.inf)
+    in_order = np.where(
+        (listed >= 0) & (ids[palms] != own[:, None]), -np.arange(listed.shape[1]), -np.inf
+    )
     firsts = best_of_palms(in_order, palms, listed.shape[1])
     is_spare = firsts >= voters.shape[1]
     is_wanted = (firsts >= 0) & (~is_spare | (np.arange(listed.shape[1]) < plan.top))
@@ -157,14 +161,13 @@ def _rank(
         scores=np.where(ranks >= 0, found.scores[rows, ranks], np.nan),
         votes=np.where(ranks >= 0, votes[rows, owners[rows, ranks]], 0),
     )
-    if plan.rate:
-        deciding = np.where(is_spare, -np.inf, found.scores)
-        last = best_of_palms(deciding, owners, CROWD)[:, -1]
-        crowd = np.where(last >= 0, deciding[rows[:, 0], last], -np.inf)
-        above = plan.gallery.impostors.above_crowd(plan.rate, crowd)
-        np.maximum(ranking.thresholds, above, out=ranking.thresholds)
-        winning[winning < ranking.thresholds[:, None]] = -np.inf
-        ranking.objections[:] = _objections(plan, probes, fetched.templates, samples, winning)
+    deciding = np.where(is_spare, -np.inf, found.scores)
+    last = best_of_palms(deciding, owners, CROWD)[:, -1]
+    crowd = np.where(last >= 0, deciding[rows[:, 0], last], -np.inf)
+    above = plan.gallery.impostors.above_crowd(plan.rate, crowd)
+    np.maximum(ranking.thresholds, above, out=ranking.thresholds)
+    winning[winning < ranking.thresholds[:, None]] = -np.inf
+    ranking.objections[:] = _objections(plan, probes, fetched.templates, samples, winning)
     return ranking
 
 

@@ -76,7 +76,9 @@ def _quota(plan: Plan, tier: int) -> Quota:
 
 def _search_here(plan: Plan, tier: int, probes: Probes, earlier: Candidates) -> _TierResult:
     with one_blas_thread():
-        listed = _scan(_queries(plan.gallery, probes, tier), _quota(plan, tier), plan.gallery.placed)
+        listed = _scan(
+            _queries(plan.gallery, probes, tier), _quota(plan, tier), plan.gallery.placed
+        )
         return _rank_shortlists(plan, tier, probes, earlier, listed)
 
 
@@ -135,7 +137,9 @@ def _rank_shortlists(
     """Pool the ``parts`` of a tier's shortlist, and rank the probes that need no further tier."""
     model, whole = plan.gallery.model, pool(parts, _quota(plan, tier))
     listed = taken(whole, np.s_[:, : model.quotas[tier].samples])
-    listed = listed._replace(samples=np.where(listed.palms == probes.own[:, None], -1, listed.samples))
+    listed = listed._replace(
+        samples=np.where(listed.palms == probes.own[:, None], -1, listed.samples)
+    )
     is_done, voters, narrows = np.ones(len(probes.own), bool), listed.samples, len(model.quotas) > 1
     if narrows:
         step = partial(_narrow, plan.gallery, tier, probes, listed, earlier)
@@ -147,7 +151,12 @@ def _rank_shortlists(
 
 
 def _narrow(
-    gallery: Snapshot, tier: int, probes: Probes, listed: Shortlist, earlier: Candidates, some: slice
+    gallery: Snapshot,
+    tier: int,
+    probes: Probes,
+    listed: Shortlist,
+    earlier: Candidates,
+    some: slice,
 ) -> Candidates:
     """The method's choice among ``some`` probes' shortlists and earlier candidates."""
     listed, earlier, model = taken(listed, some), taken(earlier, some), gallery.model

@@ -127,7 +127,7 @@ class Snapshot(Contents):
         )
 
     def training(self) -> Training | None:
-        return self.training_part and Training.from_arrays(self.training_part.read_all())
+        return Training.from_arrays(self.training_part.read_all()) if self.training_part else None
 
 
 Read = Callable[[Callable[[Snapshot], Any]], Any]

@@ -41,18 +41,27 @@ def options_of(spec: MethodSpec) -> dict[str, Any]:
 def loaded(name: str, options: dict[str, Any], given: str | Method | None) -> MethodSpec:
     """The stored method. A user's class must be ``given`` again, unless it is installed."""
     if given is None:
-        if name in BUILT_IN or name in installed_methods():
+        if name in BUILT_IN or any(name in point for point in installed_methods().items()):
             return load_method(name, **options)
         raise InputError(
             f"This gallery uses the method {name!r}, and a gallery never imports code by itself. "
             "If you trust that code, name it with --method, or as Gallery.open(path, method)."
         )
-    spec = load_method(given, **options) if isinstance(given, str) else load_method(given)
-    if name_of(spec).rpartition(":")[2] != name.rpartition(":")[2]:  # its module may have moved
-        raise InputError(f"This gallery uses the method {name!r}, not {spec.label}.")
-    ours = options_of(spec)
-    settled = parse_method(given)[1] if isinstance(given, str) else ours.keys() - {"equalize"}
-    for option in settled:
-        if ours[option] != options.get(option, ours[option]):
-            raise InputError(f"This gallery has {option}={options[option]!r}, not {ours[option]!r}.")
-    return spec.with_options({key: options[key] for key in options if ours[key] != options[key]})
+    if isinstance(given, str):
+        path, settled = parse_method(given)
+        if _class_name(path) != _class_name(name):  # its module may have moved
+            raise InputError(f"This gallery uses the method {name!r}, not {path}.")
+        spec = load_method(path, **options)
+    else:
+        spec = load_method(given, equalize=options.get("equalize"))
+        if type(given).__qualname__ != _class_name(name):
+            raise InputError(f"This gallery uses the method {name!r}, not {spec.label}.")
+        settled = options_of(spec)
+    for option, value in settled.items():
+        if value != options.get(option):
+            raise InputError(f"This gallery has {option}={options.get(option)!r}, not {value!r}.")
+    return spec
+
+
+def _class_name(name: str) -> str:
+    return (BUILT_IN | installed_methods()).get(name, name).rpartition(":")[2]

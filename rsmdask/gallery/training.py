@@ -144,6 +144,6 @@ def _mismatches(encoder: Encoder, training: Training) -> np.ndarray:
     confirmation = Confirmation.fit(encoder, templates, skin, palms)
 
     def matches(new: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return confirmation.confirms(encoder, templates[new], skin[new], templates[others])
+        return confirmation.admits(encoder, templates[new], skin[new], templates[others])
 
     return admission.mismatches(palms, 0, matches)

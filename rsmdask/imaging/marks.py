@@ -48,7 +48,7 @@ def without_marks(images: np.ndarray, size: int) -> Unmarked:
 
 @functools.cache
 def cosine_basis(size: int) -> np.ndarray:
-    """The orthonormal DCT as a float32 (frequency, pixel) matrix; quicker than an FFT this small."""
+    """The orthonormal DCT as a float32 (frequency, pixel) matrix."""
     waves = np.cos(np.pi / size * np.outer(np.arange(size), np.arange(size) + 0.5))
     return (waves / np.linalg.norm(waves, axis=1, keepdims=True)).astype(np.float32)
 

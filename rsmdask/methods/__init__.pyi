@@ -1,3 +1,5 @@
+from . import shortlist as shortlist
+from .candidates import Candidates as Candidates
 from .contract import Decision as Decision
 from .contract import Draw as Draw
 from .contract import Matcher as Matcher
@@ -9,8 +11,6 @@ from .registry import load_methods as load_methods
 from .robust.method import RobustRSM as RobustRSM
 from .rsm.method import RSM as RSM
 from .rsm.method import SubspaceMethod as SubspaceMethod
-from .spec import MethodSpec as MethodSpec
-from . import shortlist as shortlist
-from .candidates import Candidates as Candidates
 from .shortlist import Quota as Quota
 from .shortlist_matcher import ShortlistMatcher as ShortlistMatcher
+from .spec import MethodSpec as MethodSpec

@@ -242,7 +242,7 @@ class Method:
     # How a gallery stores it.
 
     def pack(self, prepared: np.ndarray) -> np.ndarray:
-        """Prepared images as uint8 (sample, byte), each by itself. By default floats get 32 bits."""
+        """Prepared images as uint8 (sample, byte), each by itself. Floats get 32 bits."""
         return packing.pack_values(prepared)
 
     def unpack(self, packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

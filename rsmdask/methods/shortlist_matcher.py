@@ -11,7 +11,7 @@ from rsmdask.methods.shortlist import Quota, Shortlist
 
 
 class ShortlistMatcher(Matcher):
-    """A matcher whose templates have short embeddings. A gallery scans those, and scores only a few.
+    """A matcher whose templates have short embeddings. A gallery scans those, and scores few.
 
     Only `embed` and `score` are required. Each step must give a probe the same answer whatever
     other probes and samples are beside it.

@@ -43,7 +43,9 @@ def rings(random):
 def grid(random):
     step = int(random.integers(10, 44))
     places = range(step // 2, SIDE, step)
-    lines = [("line", ends, 255) for at in places for ends in ([at, 0, at, SIDE], [0, at, SIDE, at])]
+    lines = [
+        ("line", ends, 255) for at in places for ends in ([at, 0, at, SIDE], [0, at, SIDE, at])
+    ]
     return _painted(lines, random.choice([0, 255]), random.uniform(0.3, 1))
 
 

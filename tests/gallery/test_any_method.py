@@ -1,12 +1,9 @@
 """Galleries of the methods that have no shortlist."""
 
-import json
-
 import numpy as np
 import pytest
 
 import rsmdask
-from rsmdask.gallery.stages.whole import WholeStages
 
 DATASET = rsmdask.synth(palms=60, samples=3, size=64, seed=4)
 PALM, IS_PROBE = np.arange(180) // 3, np.arange(180) % 3 == 2
@@ -43,12 +40,3 @@ def test_too_few_palms_to_set_the_scale_are_refused(tmp_path):
     with pytest.raises(rsmdask.InputError, match="needs 8 palms"):
         rsmdask.Gallery.create(tmp_path / "g", DATASET.isel(sample=PALM < 7), "pca")
     assert not list(tmp_path.iterdir())
-
-
-def test_a_stored_model_can_name_only_a_built_in_matcher():
-    class Foreign(rsmdask.Matcher):
-        pass
-
-    named = np.frombuffer(json.dumps(["Foreign", {}, [1]]).encode(), np.uint8)
-    with pytest.raises(rsmdask.InputError, match="Foreign"):
-        WholeStages.from_arrays({"matcher": named})

@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 import rsmdask
 from rsmdask import Gallery, InputError
 from rsmdask.gallery import changes, memory
+from rsmdask.imaging.equalize import equalize
 
 
 def test_a_gallery_behaves_as_a_dict(gallery, palms, tmp_path_factory, monkeypatch):
@@ -112,21 +113,25 @@ def test_numbers_come_back_as_numbers(palms, tmp_path):
 
 
 def test_refitting_equals_creating_from_that_data_set(either, training, palms, tmp_path):
-    other = rsmdask.from_arrays(
-        palms[40:, :3].reshape(-1, 64, 64), np.repeat(list("abcdefghijklmnopqrst"), 3)
-    )
-    fresh = Gallery.create(tmp_path / "fresh", other, either.describe()["method"], L=20, seed=3)
-    fresh.remove(fresh.palms)
-    fresh.enroll(training)
-    either.refit(other, L=20, seed=3)
+    first, rest = training.isel(sample=slice(60)), training.isel(sample=slice(60, None))
+    fresh = Gallery.create(tmp_path / "fresh", first, either.describe()["method"], L=20, seed=3)
+    fresh.enroll(rest)
+    either.refit(first, L=20, seed=3)
     xr.testing.assert_identical(either.identify(palms[::3, 4]), fresh.identify(palms[::3, 4]))
-    assert len(list(either.path.glob("model-*"))) == 1
+    assert len(list(either.path.glob("model-*"))) == len(list(either.path.glob("training-*"))) == 1
 
 
-def test_refitting_keeps_no_size_that_the_method_lacks(training, tmp_path):
-    gallery = Gallery.create(tmp_path / "pca", training, "pca")
-    gallery.refit(training, N=4)
-    assert "N" not in gallery.describe()["options"]
+def test_every_option_is_used_or_refused(originals, training, palms, tmp_path):
+    equalised = Gallery.create(tmp_path / "g", training, "rsm(L=60)", equalize=True)
+    by_hand = rsmdask.from_arrays(equalize(training.image.values[:, 0]), training.palm.values)
+    expected = Gallery.create(tmp_path / "h", by_hand, "rsm", L=60).identify(equalize(palms[:9, 4]))
+    found = Gallery.open(equalised.path).identify(palms[:9, 4])
+    np.testing.assert_allclose(found.score[:, 0], expected.score[:, 0], atol=1e-5)
+    assert (found.score[:, 0] != originals["rsm"].identify(palms[:9, 4]).score[:, 0]).all()
+    with pytest.raises(InputError, match="takes the option N"):
+        Gallery.create(tmp_path / "pca", training, "pca", N=4)
+    with pytest.raises(InputError, match="cannot set size"):
+        equalised.refit(training, size=16)
 
 
 @pytest.mark.parametrize("scale", [1e33, 1e60])
@@ -134,7 +139,7 @@ def test_an_image_that_would_fail_every_search_is_not_enrolled(training, palms, 
     gallery = Gallery.create(tmp_path / "pca", training, "pca")
     before = gallery.identify(palms[:3, 4])
     with pytest.raises(InputError, match="out of all scale"):
-        gallery.enroll(palms[-1, :1] * scale, "wild", check_duplicates=False)
+        gallery.enroll(palms[-1, :1] * scale, "wild", force=True)
     xr.testing.assert_identical(gallery.identify(palms[:3, 4]), before)
 
 
@@ -170,7 +175,7 @@ def test_every_form_of_an_image_gives_one_answer(either, palms):
 def test_a_band_must_be_chosen_and_then_matched(palms, tmp_path):
     images = palms[:8, :4].reshape(-1, 2, 64, 64)
     dataset = rsmdask.from_arrays(images, np.arange(16) // 2, bands=["Red", "NIR"])
-    with pytest.raises(InputError, match="Choose from Red, NIR"):
+    with pytest.raises(InputError, match="band from Red, NIR"):
         Gallery.create(tmp_path / "g", dataset)
     gallery = Gallery.create(tmp_path / "g", dataset.sel(band="NIR"))
     assert (gallery.identify(dataset).score[:, 0] > 0.99).all()
@@ -189,8 +194,6 @@ def test_a_band_must_be_chosen_and_then_matched(palms, tmp_path):
         (lambda g, images: g.enroll(images, "a" * 300), "255 bytes"),
         (lambda g, images: g.enroll(images * 0, "a"), "No image is usable"),
         (lambda g, images: g.enroll(images * [[[1]], [[np.nan]]], "a"), "Sample 1 has NaN"),
-        (lambda g, images: g.identify([images[0], images[1, :9]]), "differ in size"),
-        (lambda g, images: g.identify(np.dstack([images[0]] * 3)), "colour"),
         (lambda g, images: g.identify(images, top=0), "top must be"),
         (lambda g, images: g.identify(images, fpir=1), "a fraction"),
         (lambda g, images: g.identify(images, fpir=np.nan), "a fraction"),

@@ -59,8 +59,8 @@ def test_from_creation_to_removal(palms, tmp_path):
     asking = ("gallery", "identify", run_on, tmp_path / "probes", "--top", 2)
     probes = json.loads(run(*asking, "--json"))["probes"]
     assert [probe["palm"] for probe in probes] == ["=ann", "0021", None, None]
-    expected = Gallery.open(run_on).identify(shown, top=2).score.values
-    assert [[c["score"] for c in probe["candidates"]] for probe in probes] == expected.tolist()
+    expected = Gallery.open(run_on).identify(shown[:3], top=2).score.values.tolist()
+    assert [[c["score"] for c in probe["candidates"]] for probe in probes] == [*expected, []]
     rows = list(csv.DictReader(io.StringIO(run(*asking, "--csv"))))
     assert [row["candidate"] for row in rows if row["accepted"] == "True"] == ["'=ann", "0021"]
     table = run(*asking)
@@ -91,5 +91,4 @@ def test_whole_hands_are_cut_as_ingest_cut_them(real_data, gallery, tmp_path):
     assert found.score[0, 0] > 0.99
     assert found.accepted.values.tolist() == [True, False]
     assert found.failure.values[1].startswith("no ROI")
-    with pytest.raises(InputError, match="whole hand"):
-        gallery.identify(tmp_path / "hands" / names[0])
+    assert "whole hand" in gallery.identify(tmp_path / "hands" / names[0]).failure.item()

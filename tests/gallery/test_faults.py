@@ -11,7 +11,7 @@ import zarr
 
 import rsmdask
 from rsmdask import DamagedStoreError, Gallery, InputError
-from rsmdask.gallery import changes, snapshot
+from rsmdask.gallery import changes, segment
 from rsmdask.storage import galleries
 
 DAMAGE = {
@@ -35,18 +35,20 @@ def test_kills_full_disks_and_rival_writers_lose_nothing():
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_to_any_file_is_named(gallery, palms, damage):
     files = [path for path in gallery.path.rglob("[!.]*") if path.is_file()]
-    assert len(files) > 20
+    assert len(files) > 30
     for path in files:
         gallery.identify(palms[0, 4])  # what is in memory must not hide the damage
         content = path.read_bytes()
         DAMAGE[damage](path, content)
         with pytest.raises(DamagedStoreError, match=re.escape(str(path))):
+            if "training-" in str(path):  # which no search reads
+                gallery.describe(check=True)
             gallery.identify(palms[0, 4])
         path.write_bytes(content)
 
 
 def test_a_large_segments_templates_are_checked_one_by_one(gallery, palms, monkeypatch):
-    monkeypatch.setattr(snapshot, "_READ_WHOLE", 0)
+    monkeypatch.setattr(segment, "_READ_WHOLE", 0)
     (path,) = gallery.path.glob("segment-*/template/c.0.0")
     content = bytearray(path.read_bytes())
     content[100] ^= 1
@@ -105,8 +107,8 @@ def test_an_interrupted_creation_can_be_run_again(training, tmp_path, monkeypatc
 
 
 def test_plain_xarray_reads_the_parts(either):
-    (segment,), (model,) = (either.path.glob(f"{kind}-*") for kind in ("segment", "model"))
-    samples = xr.open_zarr(segment, consolidated=False).load()
+    (part,), (model,) = (either.path.glob(f"{kind}-*") for kind in ("segment", "model"))
+    samples = xr.open_zarr(part, consolidated=False).load()
     assert [bytes(row).decode() for row in samples.palm.values[::3]] == either.palms
     assert samples.template.shape[0] == samples.embedding.shape[0] == 120
     subspaces = xr.open_zarr(model, consolidated=False).load().subspaces

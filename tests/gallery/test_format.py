@@ -36,3 +36,9 @@ def test_the_first_format_is_still_read(method, tmp_path):
     assert np.abs(model.embed(rows.template).astype(int) - rows.embedding).max() <= 1
     gallery.enroll(drawn(8, 0), 8)
     assert gallery.identify(drawn(8, 1)).candidate[0, 0] == 8
+
+    (old,) = gallery.path.glob("model-*")
+    gallery.remove(3)
+    assert not old.exists()
+    assert b"limits" not in (gallery.path / "zarr.json").read_bytes()
+    assert gallery.identify([drawn(2, 0), drawn(3, 0)]).accepted.values.tolist() == [True, False]

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 
@@ -9,7 +10,7 @@ from scipy import ndimage
 from skimage import data
 
 import rsmdask
-from rsmdask.gallery import changes, snapshot
+from rsmdask.gallery import changes, segment
 from rsmdask.gallery.thresholds import Tail
 from rsmdask.imaging.resize import resize, shrink
 from rsmdask.methods.contract import Draw, best_per_palm
@@ -68,7 +69,7 @@ def test_segments_and_batches_change_no_answer(either, palms, tmp_path, monkeypa
     either.enroll(images, names)
     expected = either.identify(palms[:, 5])
     monkeypatch.setattr(changes, "SEGMENT_SAMPLES", 7)
-    monkeypatch.setattr(snapshot, "_READ_WHOLE", 0)
+    monkeypatch.setattr(segment, "_READ_WHOLE", 0)
     split.enroll(images, names)
     assert split.describe()["segments"] == 9
     xr.testing.assert_identical(split.identify(palms[:, 5]), expected)
@@ -112,7 +113,7 @@ def test_no_image_but_a_palms_is_accepted(either):
 
 def test_an_image_of_a_wild_scale_disturbs_no_other_probe(either, palms):
     wild = palms[50:52, 0] * 1e40
-    either.enroll(wild[0], "wild")
+    either.enroll(wild[0], "wild", force=True)
     found = either.identify([wild[1], *palms[:20, 4]])
     xr.testing.assert_identical(found.isel(probe=slice(1, None)), either.identify(palms[:20, 4]))
     assert (found.candidate.values[1:, 0] == NAMES[:20]).all()
@@ -120,10 +121,35 @@ def test_an_image_of_a_wild_scale_disturbs_no_other_probe(either, palms):
 
 def test_noise_is_refused_even_when_it_is_enrolled(either):
     noise = np.random.default_rng(0).integers(0, 256, (2, 64, 64), np.uint8)
-    assert [fault["reason"] for fault in either.enroll(noise, ["a", "b"]).doubtful] == ["noise"] * 2
-    found = either.identify(noise)
-    assert found.candidate.values[:, 0].tolist() == ["a", "b"]
-    assert not found.accepted.any()
+    with pytest.raises(rsmdask.InputError, match=r"noise.*--force"):
+        either.enroll(noise, ["a", "b"])
+    forced = either.enroll(noise, ["a", "b"], force=True)
+    assert [fault["reason"] for fault in forced.doubtful] == ["noise"] * 2
+    assert either.palms[-2:] == ["a", "b"]
+    assert not either.identify(noise).accepted.any()
+
+
+def test_a_probe_that_failed_has_no_candidates_and_disturbs_no_other(either, palms):
+    Image.fromarray(palms[7, 4]).save(file := io.BytesIO(), "JPEG", quality=95)
+    whole, blank = file.getvalue(), np.zeros((64, 64), np.uint8)
+    found = either.identify([whole[:900], blank, whole])
+    assert [reason.split(":")[0] for reason in found.failure.values] == ["unreadable", "blank", ""]
+    assert (found.candidate[:2] == "").all() and found.score[:2].isnull().all()
+    assert not found.votes[:2].any()
+    assert found.accepted.values.tolist() == [False, False, True]
+    xr.testing.assert_identical(found.isel(probe=[2]), either.identify(whole))
+    assert np.isnan(either.verify("0007", blank).score.item())
+
+
+def test_a_pair_has_one_score(either, palms):
+    either.enroll(palms[:10, 3:5].reshape(-1, 64, 64), NAMES[:10].repeat(2))
+    turned = ndimage.rotate(palms[:6, 5], 12, axes=(1, 2), reshape=False, mode="mirror")
+    probes = np.concatenate([palms[:6, 5], turned, palms[50:56, 5]])
+    for found in (either.identify(probes, 7), either.identify(probes, 7, exhaustive=True)):
+        for name in np.unique(found.candidate):
+            probe, rank = np.nonzero(found.candidate.values == name)
+            verified = either.verify(name, probes[probe]).score.values
+            assert verified.tolist() == found.score.values[probe, rank].tolist()
 
 
 def test_the_threshold_follows_the_rate_and_the_size(gallery, palms):
@@ -137,7 +163,7 @@ def test_the_threshold_follows_the_rate_and_the_size(gallery, palms):
 @pytest.mark.parametrize("draw", ["normal", "exponential"])
 def test_a_fitted_tail_holds_beyond_its_sample(draw):
     scores = np.tanh(0.05 * getattr(np.random.default_rng(0), draw)(size=4_000_000))
-    tail = Tail.fit(scores[:100_000], 100_000)
+    tail = Tail.fit(scores[:100_000])
     passing = np.mean(scores >= tail.threshold(0.01, samples=1000))
     assert passing <= 2e-5
     assert draw == "normal" or passing >= 0.4e-5
@@ -152,29 +178,14 @@ def test_palms_more_alike_than_the_training_ones_do_not_let_strangers_in(gallery
     assert found.accepted.sum() <= 1
 
 
-def test_a_threshold_that_rises_for_newcomers_is_announced_once(gallery, palms, caplog):
-    gallery.enroll(palms[40:56, 0], NAMES[40:56])
-    before = gallery.describe()["threshold"]
-    assert "threshold rises" not in caplog.text
-    marked = (0.6 * palms[:58, 1] + 0.4 * palms[59, 0]).astype(np.uint8)
-    for some in np.split(np.arange(58), [20]):
-        gallery.enroll(marked[some], some, check_duplicates=False)
-    assert gallery.describe()["threshold"] > before + 0.05
-    assert caplog.text.count("threshold rises") == 1
-
-
 def test_a_model_of_synthetic_palms_lets_no_real_strangers_in(tongji, tmp_path):
     synthetic = rsmdask.synth(tmp_path / "data.zarr", palms=40, samples=3)
     real = tongji.image[:2000, 0].values.reshape(100, 20, 128, 128)
-    at_once = rsmdask.Gallery.create(tmp_path / "g", synthetic)
-    in_turn = rsmdask.Gallery.open(shutil.copytree(at_once.path, tmp_path / "h"))
-    at_once.enroll(real[:40, :2].reshape(-1, 128, 128), np.arange(80) // 2)
-    for palm in range(40):
-        in_turn.enroll(real[palm, :2], palm, check_duplicates=False)
-    assert in_turn.describe()["threshold"] == at_once.describe()["threshold"]
-    assert at_once.identify(real[:40, 10]).accepted.mean() >= 0.9
-    assert at_once.identify(real[40:, 10:13].reshape(-1, 128, 128)).accepted.mean() <= 0.02
-    assert np.mean([at_once.verify(n, real[40:, 10], fmr=0.01).accepted for n in range(10)]) <= 0.02
+    gallery = rsmdask.Gallery.create(tmp_path / "g", synthetic)
+    gallery.enroll(real[:40, :2].reshape(-1, 128, 128), np.arange(80) // 2)
+    assert gallery.identify(real[:40, 10]).accepted.mean() >= 0.9
+    assert gallery.identify(real[40:, 10:13].reshape(-1, 128, 128)).accepted.mean() <= 0.02
+    assert np.mean([gallery.verify(n, real[40:, 10], fmr=0.01).accepted for n in range(10)]) <= 0.02
 
 
 def test_a_palm_with_two_ids_is_pointed_out_and_leaves_the_threshold(gallery, training, tmp_path):

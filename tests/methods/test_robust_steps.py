@@ -12,7 +12,7 @@ from rsmdask.imaging.borders import without_black_borders
 from rsmdask.imaging.contrast import normalise_contrast
 from rsmdask.imaging.resize import to_square
 from rsmdask.methods.robust import embedding, shortlist, templates, warps
-from rsmdask.methods.robust.features import EMBEDDING
+from rsmdask.methods.shortlist import EMBEDDING
 
 
 def test_contrast_equals_scipys_filters():

@@ -75,9 +75,12 @@ def unaligned_level(first: np.ndarray, second: np.ndarray, detail: float = 1) ->
 
 
 def _level(first: np.ndarray, second: np.ndarray, detail: float) -> np.ndarray:
-    """The mean correlation of the blocks that agree least, lowered for pictures of little detail."""
+    """The mean correlation of the blocks that agree least, lowered where detail is poor."""
     plain = _correlation(first, second)
-    (first, first_power), (second, second_power) = _whitened(first, detail), _whitened(second, detail)
+    (first, first_power), (second, second_power) = (
+        _whitened(first, detail),
+        _whitened(second, detail),
+    )
     energies = _block_sums(first * first) * _block_sums(second * second)
     correlations = _block_sums(first * second) / np.sqrt(energies + _TINY)
     least = np.sort(correlations, axis=1)[:, :_COUNTED].mean(axis=1)

@@ -156,7 +156,9 @@ class RobustMatcher(ShortlistMatcher):
             unsure = np.flatnonzero(~self.is_settled(found))
             for batch in batches(len(unsure), _PROBES_AT_ONCE):
                 some = unsure[batch]
-                listed = shortlist.select(self.embed_probes(probes[some], tier), tiles, palms, quota)
+                listed = shortlist.select(
+                    self.embed_probes(probes[some], tier), tiles, palms, quota
+                )
                 best = self.narrow(probes[some], gallery, palms, listed, tier, taken(found, some))
                 found.samples[some], found.scores[some], found.warps[some] = best
         return found

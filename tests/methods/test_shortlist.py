@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rsmdask.gallery.stages.listed import nearest_listed
-from rsmdask.gallery.stages.plain import PlainStages
-from rsmdask.methods.robust.features import EMBEDDING
-from rsmdask.methods.robust.shortlist import Quota, pool, select, tile
-from rsmdask.methods.rsm.features import Layout, tiled_columns
+from rsmdask.methods.packing import pack_levels, unpack_levels
+from rsmdask.methods.rsm.listed import listed_ballots
+from rsmdask.methods.rsm.model import Ensemble
 from rsmdask.methods.rsm.scatter import Basis
+from rsmdask.methods.shortlist import EMBEDDING, Quota, pool, select, tile
 
 
 def by_sorting(products, palms, quota):
@@ -59,14 +58,14 @@ def test_any_split_gives_the_shortlist_of_a_sort(seed, samples, poses, quota, re
 @pytest.mark.parametrize(("rows", "N", "m"), [(32, 8, 10), (7, 1, 1), (25, 3, 23)])
 def test_each_subspace_picks_the_nearest_listed_sample(rows, N, m):
     random = np.random.default_rng(rows)
-    columns = random.normal(size=(9, 37 + 5, rows))
+    columns = random.normal(size=(9, 37 + 40, rows))
     columns[:, 20:37] = columns[:, :17]  # a tie goes to the earlier sample
     subspaces = np.array([random.permutation(9)[:N] for _ in range(30)])
     directions = random.normal(size=(30, rows, m))
-    listed = np.array([random.permutation(np.arange(-1, 37))[:25] for _ in range(5)])
-    tiles = tiled_columns(Basis(np.zeros((rows, 9)), np.eye(9)), columns.transpose(1, 2, 0))
-    slots = Layout.of(N, np.array([m])).slots
-    places = nearest_listed(tiles, 37, listed, subspaces, directions, slots)
+    listed = np.array([random.permutation(np.arange(-1, 37))[:25] for _ in range(40)])
+    basis, images = Basis(np.zeros((rows, 9)), np.eye(9)), columns.transpose(1, 2, 0)
+    ensemble = Ensemble(basis, subspaces, directions)
+    places = listed_ballots(ensemble, basis, images[37:], images[:37], listed)
     for subspace, own, chosen in zip(subspaces, directions, places, strict=True):
         for probe, samples in enumerate(listed):
             rising = np.sort(samples[samples >= 0])
@@ -78,8 +77,8 @@ def test_each_subspace_picks_the_nearest_listed_sample(rows, N, m):
 def test_plain_templates_keep_eight_bit_means_exactly_and_any_range_closely():
     random = np.random.default_rng(0)
     means = random.integers(0, 255 * 16 + 1, (5, 32, 32)) / 16
-    assert (PlainStages.decode(PlainStages.encode(means), (32, 32)) == means).all()
+    assert (unpack_levels(pack_levels(means), (32, 32)) == means).all()
     for scale, offset in ((1e-9, 0), (1e30, 0), (1, -1e6), (0, 3)):
         images = random.normal(size=(4, 5, 7)) * scale + offset
-        again = PlainStages.decode(PlainStages.encode(images), (5, 7))
+        again = unpack_levels(pack_levels(images), (5, 7))
         assert np.abs(again - images).max() <= np.ptp(images) / 60_000
