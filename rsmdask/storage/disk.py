@@ -1,5 +1,8 @@
 """Files on a disk, by the calls that work alike on Linux, macOS, Windows and NFS."""
 
+# With pathlib throughout, parsing paths would take a quarter of the time of a small publication.
+# ruff: noqa: PTH102, PTH110, PTH112, PTH113, PTH114, PTH116, PTH119, PTH120, PTH208
+
 import contextlib
 import errno
 import os
@@ -35,15 +38,14 @@ def patiently(call: Callable[[], _Result]) -> _Result:
 
 
 def read(path: str) -> bytes | None:
-    file = Path(path)
     with contextlib.suppress(*ABSENT):
-        return patiently(lambda: None if file.is_dir() else file.read_bytes())
+        return patiently(lambda: None if os.path.isdir(path) else Path(path).read_bytes())
     return None
 
 
 def create(path: str, content: bytes | memoryview, private: bool) -> None:
     """Write a new file and sync its content. Its name survives a crash only after `sync`."""
-    make_folder(os.path.dirname(path), private)  # noqa: PTH120 (faster)
+    make_folder(os.path.dirname(path), private)
     mode = PRIVATE_FILE if private else 0o666
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
@@ -53,15 +55,15 @@ def create(path: str, content: bytes | memoryview, private: bool) -> None:
 
 def make_folder(path: str, private: bool) -> None:
     """Make a folder and its missing parents."""
-    folder = Path(path)
-    if not folder.is_dir():
-        if not folder.parent.exists() and folder.parent != folder:
-            make_folder(str(folder.parent), private)
-        folder.mkdir(PRIVATE_FOLDER if private else 0o777, exist_ok=True)
+    if not os.path.isdir(path):
+        if (parent := os.path.dirname(path)) != path and not os.path.exists(parent):
+            make_folder(parent, private)
+        with contextlib.suppress(FileExistsError):  # another thread was first
+            os.mkdir(path, PRIVATE_FOLDER if private else 0o777)
 
 
 def move(source: str, target: str, private: bool) -> None:
-    make_folder(os.path.dirname(target), private)  # noqa: PTH120 (faster)
+    make_folder(os.path.dirname(target), private)
     patiently(lambda: Path(source).replace(target))
 
 
@@ -85,10 +87,9 @@ def exists(path: str) -> bool:
 
 
 def entries(path: str) -> list[str]:
-    folder = Path(path)
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        return patiently(lambda: [entry.name for entry in folder.iterdir()])
-    return [folder.name] if folder.is_file() else []
+        return patiently(lambda: os.listdir(path))
+    return [os.path.basename(path)] if os.path.isfile(path) else []
 
 
 def is_vacant(path: str) -> bool:
@@ -117,7 +118,7 @@ def remove(path: str) -> None:
 
 
 def remove_folder(path: str) -> None:
-    if Path(path).is_symlink() or not Path(path).is_dir():
+    if os.path.islink(path) or not os.path.isdir(path):
         return remove(path)
     with contextlib.suppress(FileNotFoundError):
         return patiently(lambda: shutil.rmtree(path))
@@ -139,13 +140,13 @@ def is_public(paths: Iterable[str]) -> bool:
     folders: set[str] = set()
     above: set[Path] = set()
     for path in paths:
-        folder = os.path.dirname(path)  # noqa: PTH120 (faster)
+        folder = os.path.dirname(path)
         if folder not in folders:
             folders.add(folder)
             real = Path(folder).resolve()
             above |= {real, *real.parents, *Path(path).parents}
-        if os.path.islink(path):  # noqa: PTH114 (faster)
+        if os.path.islink(path):
             above.update(Path(path).resolve().parents)
-        if os.stat(path).st_mode & 0o044 != 0o044:  # noqa: PTH116 (faster)
+        if os.stat(path).st_mode & 0o044 != 0o044:
             return False
     return all(folder.stat().st_mode & 0o011 == 0o011 for folder in above)

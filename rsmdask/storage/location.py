@@ -42,8 +42,8 @@ class Location:
         return self.url
 
     def __truediv__(self, name: str) -> "Location":
-        url = str(Path(self.url, name)) if self.is_local else f"{self.url}/{name}"
-        return Location(url, self.private)
+        slash = os.sep if self.is_local else "/"
+        return Location(self.url.rstrip(slash) + slash + name.replace("/", slash), self.private)
 
     @property
     def is_local(self) -> bool:
@@ -56,7 +56,7 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        url = str(Path(self.url).parent) if self.is_local else self.url.rpartition("/")[0]
+        url = os.path.dirname(self.url) if self.is_local else self.url.rpartition("/")[0]  # noqa: PTH120
         return Location(url, self.private)
 
     def read(self) -> bytes | None:

@@ -7,7 +7,7 @@ fails, the store is the old one, the new one, or plainly unfinished.
 import contextlib
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from rsmdask.errors import RsmdaskError
@@ -17,6 +17,7 @@ from rsmdask.storage.stores import ROOT
 from rsmdask.storage.temporary import UNFINISHED, is_temporary, is_writer_alive, temporary_name
 
 _ABANDONED_SECONDS = 24 * 3600
+_FEW_FILES = 12
 _ARRAYS = "arrays"  # in an unfinished root: the folders that hold files of either version
 _ARRAY_NAME = re.compile(r"\w[\w .-]*")
 _ARRAY_FILE = re.compile(r"zarr\.json|c(/\d+)*")
@@ -62,7 +63,7 @@ def publish(
             return
         if withdraw:
             _withdraw(store, bytes(files[ROOT]))
-        in_parallel(place, {*staged, *files} - {ROOT})
+        _each(store, place, {*staged, *files} - {ROOT})
         _sync_folders(store, staged)
         place(ROOT)
         store.sync()
@@ -127,11 +128,7 @@ def _staged(
     staged = {name: draft / name if draft else store / temporary_name() for name in files}
     drafted = {name: draft / name for name in draft.files()} if draft else {}
     try:
-        if draft and draft.is_local:  # before the threads, so that each is made once
-            with draft.access("write to"):
-                for folder in sorted({file.parent.url for file in staged.values()}):
-                    disk.make_folder(folder, draft.private)
-        in_parallel(lambda name: staged[name].create(files[name]), files)
+        _each(store, lambda name: staged[name].create(files[name]), files)
         yield drafted | staged
     except BaseException:
         with contextlib.suppress(RsmdaskError):  # the first error says more
@@ -143,8 +140,17 @@ def _sync_folders(store: Location, names: Collection[str]) -> None:
     """Sync each folder on the way to these files, the store's own last."""
     folders = {name[:end] for name in names for end, letter in enumerate(name) if letter == "/"}
     if store.is_local:
-        in_parallel(Location.sync, [store / folder for folder in folders])
+        _each(store, lambda folder: (store / folder).sync(), folders)
         store.sync()
+
+
+def _each(store: Location, action: Callable[[str], None], names: Collection[str]) -> None:
+    """Act on several files at a time, unless they are too few to repay threads on a disk."""
+    if store.is_local and len(names) <= _FEW_FILES:
+        for name in names:
+            action(name)
+    else:
+        in_parallel(action, names)
 
 
 def _withdraw(store: Location, new_root: bytes) -> None:
