@@ -12,7 +12,6 @@ import numpy as np
 
 from rsmdask.data import zips
 from rsmdask.data.decoding import IMAGE_SUFFIXES, UnreadableImageError, decode_image
-from rsmdask.data.zips import closing_zips as closing_zips
 from rsmdask.errors import InputError
 from rsmdask.storage.location import Location, PathLike
 from rsmdask.storage.stores import ROOT
