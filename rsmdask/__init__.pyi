@@ -12,6 +12,8 @@ from .methods.classifier import RSMClassifier as RSMClassifier
 from .methods.contract import Matcher as Matcher
 from .methods.contract import Method as Method
 from .methods.rsm.method import SubspaceMethod as SubspaceMethod
+from .report.live.serving import watch as watch
+from .report.notebook import show as show
 from .report.page import write_report as write_report
 from .storage.results import open_result as open_result
 

@@ -1,6 +1,9 @@
+from .demo import run_demo as run_demo
 from .figures import check_sweep_figures as check_sweep_figures
 from .figures import save_sweep_figures as save_sweep_figures
 from .formats import as_csv as as_csv
+from .live.serving import showing as showing
+from .live.serving import watch as watch
+from .main_table import summary_text as summary_text
 from .summary import summarise as summarise
-from .summary import summary_text as summary_text
 from .tables import TextTable as TextTable

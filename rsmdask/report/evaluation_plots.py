@@ -1,129 +1,210 @@
-"""An evaluation's plots: accuracy with intervals, the CMC, the DET and the open-set DET."""
+"""An evaluation's plots. Each has a panel for each split, and a style for each method."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.textpath import TextPath
-from matplotlib.ticker import FixedLocator, NullLocator
 
-from rsmdask.report import drawing
-from rsmdask.report.drawing import Plot
-from rsmdask.report.reading import is_synthetic, over_repeats
+from rsmdask.report import reading
+from rsmdask.report.axis_plots import (
+    SHADING,
+    Figures,
+    curves,
+    first_panels,
+    heat_map,
+    measure_axis,
+)
+from rsmdask.report.graphics.axes import Axis, linear_axis, log_axis, nines_axis
+from rsmdask.report.graphics.charts import Chart, IntervalChart, LineChart, Plot, Series
+from rsmdask.report.measures import MEASURES, Measure
+from rsmdask.report.reading import over_repeats
+from rsmdask.report.summary import measures_of
+from rsmdask.report.text import spelled
 
-_SHADING = "Shading is one standard deviation over the repeats."
 _LONGEST_CMC = 100
-_LONE_PANEL = (5.2, 3.4)  # inches
+_LONGEST_SIDE = 16  # of a matrix
+_NO_MISS = "No miss at all is drawn as half of one."
+_NINES = "The scale stretches toward 100%, to set the best methods apart."
+_KINDS = ["genuine", "impostor"]
+_MATRICES = {"band-matrix": ("probe_band", "band"), "sensor-matrix": ("dataset", "fit_on")}
+_COSTS = {"cost-time": "seconds_per_probe", "cost-size": "template_bytes"}
 
 
-def evaluation_plots(table: xr.Dataset) -> dict[str, Plot]:
-    """The plots by their names. None is drawn yet."""
-    cmc = table.cmc.isel(rank=slice(_LONGEST_CMC))
-    ends = "No miss at all is drawn as half of one."
-    plots = [
-        (
-            "accuracy",
-            "Rank-1 accuracy",
-            "Each bar is a 95% bootstrap interval over palms.",
-            partial(_draw_accuracy, table),
-        ),
-        (
-            "cmc",
-            "CMC",
-            f"The share of probes whose palm is within each rank. {_SHADING}",
-            partial(_draw_curves, table, cmc, _finish_cmc),
-        ),
-        (
-            "open-set",
-            "Open-set identification",
-            f"Each probe is searched with and without its palm enrolled. {ends} {_SHADING}",
-            partial(_draw_curves, table, table.fnir, partial(_finish_det, "FPIR", "FNIR")),
-        ),
-        (
-            "det",
-            "DET",
-            f"Each probe against each palm. {ends} {_SHADING}",
-            partial(_draw_curves, table, table.fnmr, partial(_finish_det, "FMR", "FNMR")),
-        ),
+@dataclass(frozen=True)
+class EvaluationPlots:
+    """The plots of each section of a report. All but robustness show the least changed probes."""
+
+    table: xr.Dataset
+
+    def overview(self) -> Iterator[Plot]:
+        name = measures_of(self.table)[0]
+        caption = "Each bar is a 95% bootstrap interval over palms."
+        draw = partial(_intervals, self._measure)
+        yield self._plot(name, self._measure.title, caption, draw, legend=[])
+
+    def robustness(self) -> Iterator[Plot]:
+        for axis in reading.option_axes(self.table):
+            yield self._plot(
+                f"{self._measure.variable}-vs-{axis}",
+                f"{self._measure.title} against {axis}",
+                SHADING,
+                lambda part, title, axis=axis: curves(part, self._measure, axis, "method", title),  # type: ignore[misc]
+                drawn=["method", axis],
+            )
+
+    def matrices(self) -> Iterator[Plot]:
+        for name, (x, y) in _MATRICES.items():
+            if {x, y} <= set(reading.cell_axes(self.table)):
+                yield self._plot(
+                    name,
+                    f"{self._measure.title} across {'bands' if y == 'band' else 'data sets'}",
+                    "A grey cell has no figure.",
+                    lambda part, title, x=x, y=y: heat_map(  # type: ignore[misc]
+                        part, self._measure, x, y, title, longest_side=_LONGEST_SIDE
+                    ),
+                    drawn=[x, y],
+                    legend=[],
+                )
+
+    def identification(self) -> Iterator[Plot]:
+        caption = f"The share of probes whose palm is within each rank. {_NINES} {SHADING}"
+        yield self._plot("cmc", "CMC", caption, _cmc)
+        caption = f"Each probe is searched with and without its palm enrolled. {_NO_MISS} {SHADING}"
+        yield self._plot("open-set", "Open-set identification", caption, partial(_det, "fnir"))
+
+    def verification(self) -> Iterator[Plot]:
+        pairs = "Each probe against each palm" if reading.has_ranks(self.table) else "All pairs"
+        yield self._plot("det", "DET", f"{pairs}. {_NO_MISS} {SHADING}", partial(_det, "fnmr"))
+        if "pair_histogram" in self.table:
+            caption = "Pairs of images in one repeat. Each kind adds up to 100%."
+            title = "Genuine and impostor scores"
+            yield self._plot("histograms", title, caption, _histogram, drawn=[], legend=_KINDS)
+
+    def costs(self) -> Iterator[Plot]:
+        caption = _NINES if self._measure.higher_is_better else _NO_MISS
+        for name, cost in _COSTS.items():
+            if cost in self.table:
+                title = f"{self._measure.title} against {name.removeprefix('cost-')}"
+                yield self._plot(
+                    name, title, caption, partial(_cost, self._measure, MEASURES[cost])
+                )
+
+    @cached_property
+    def _measure(self) -> Measure:
+        return MEASURES[measures_of(self.table)[0]]
+
+    def _plot(
+        self,
+        name: str,
+        title: str,
+        caption: str,
+        draw: Callable[[xr.Dataset, str], Chart],
+        *,
+        drawn: list[str] | None = None,
+        legend: list[str] | None = None,
+    ) -> Plot:
+        """``draw`` gets a title, and a part whose cells have only the ``drawn`` axes: method."""
+        drawn = ["method"] if drawn is None else drawn
+        usual = reading.usual_cell(self.table)
+        table = self.table.isel({axis: [at] for axis, at in usual.items() if axis not in drawn})
+        axes = [axis for axis in reading.cell_axes(table) if axis not in drawn]
+        places, cut = first_panels(reading.places(table, axes))
+        panels = [draw(place.of(table), spelled(place.labels)) for place in places]
+        legend = table.method.values.tolist() if legend is None else legend
+        return Plot(name, title, caption + cut, panels, legend, reading.is_synthetic(table))
+
+
+def _intervals(measure: Measure, part: xr.Dataset, title: str) -> IntervalChart:
+    figures = Figures.of(part, measure, ["method"])
+    bounds = 100 * part[f"{measure.variable}_interval"].transpose("bound", "method").values
+    series = [
+        Series(
+            name, at, figures.mean[[at]], np.zeros(1), bounds[:, [at]], *_told(figures, name, at)
+        )
+        for at, name in enumerate(part.method.values.tolist())
     ]
-    return {plot[0]: Plot(*plot, is_synthetic(table)) for plot in plots}
+    return IntervalChart(title, measure_axis(measure, figures.mean, bounds), series)
 
 
-def _draw_accuracy(table: xr.Dataset, figure: Figure) -> None:
-    names = [drawing.label(method) for method in table.method.values]
-    left = 0.3 + max(TextPath((0, 0), f"|{name}|").vertices[:, 0].max() for name in names) / 72
-    size = (_panel(table)[0], 0.1 + 0.19 * max(len(names), 4))
-    means = 100 * over_repeats(table.accuracy)[0]
-    for axes, split in drawing.split_panels(figure, table, size=size, left=left):
-        rows, x = range(len(names)), means.sel(split).values
-        colours = [drawing.line_style(row)["color"] for row in rows]
-        low, high = 100 * table.accuracy_interval.sel(split).transpose("bound", "method").values
-        axes.hlines(rows, low, high, colors=colours)
-        axes.scatter(x, rows, s=25, c=colours, zorder=3)
-        axes.set(xlabel=drawing.ACCURACY)
-        drawing.show_rates(axes.xaxis)
-        axes.set_yticks(rows, names)
-        axes.set_ylim(len(names) - 0.5, -0.5)
-        if np.isnan(x).all():
-            drawing.mark_empty(axes)
+def _cmc(part: xr.Dataset, title: str) -> LineChart:
+    """It ends soon after the rank that holds every method's last miss."""
+    is_open = (part.cmc < 1).any(["method", "repeat"]).values
+    last = min(_LONGEST_CMC, max(10, 2 * (1 + is_open.sum())))
+    series = _lines(part, part.cmc.isel(rank=slice(last)), "rank", 1)
+    y = nines_axis("Identification rate (%)", _least(series, 99), _half_a_miss(part))
+    return LineChart(title, log_axis("Rank", 1, series[0].x.max()), y, series)
 
 
-def _draw_curves(
-    table: xr.Dataset,
-    curves: xr.DataArray,
-    finish: Callable[[Axes, np.ndarray, float], None],
-    figure: Figure,
-) -> None:
-    """``finish`` sets up the axes from the x values and the least y."""
-    (along,) = set(curves.dims) - set(table.accuracy.dims)
-    x = curves[along].values * (1 if along == "rank" else 100)
-    mean, deviation = (100 * each.transpose(..., "method", along) for each in over_repeats(curves))
-    drawing.add_legend(figure, table.method.values.tolist())
-    for axes, split in drawing.split_panels(figure, table, size=_panel(table)):
-        means, deviations = mean.sel(split).values, np.nan_to_num(deviation.sel(split).values)
-        known = ~np.isnan(means).all(axis=0)
-        # A log axis has no 0, so half a probe stands for it.
-        floor = 0 if along == "rank" else 50 / int(table.probes.sel(split).max())
-        for index, (y, error) in enumerate(zip(means, deviations, strict=True)):
-            style = drawing.line_style(index, marked=known.sum() == 1)
-            axes.plot(x, np.maximum(y, floor), **style)
-            if error.any():
-                low, high = np.clip([y - error, y + error], floor, 100)
-                axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
-        least = np.fmin.reduce(means - deviations, axis=None, initial=100)
-        finish(axes, x[known], max(least, floor))
-        if not known.any():
-            finished = table.accuracy.sel(split).notnull().any()
-            drawing.mark_empty(axes, "Not measurable here" if finished else "Not finished")
+def _det(variable: str, part: xr.Dataset, title: str) -> LineChart:
+    alarm = {"fnmr": "fmr", "fnir": "fpir"}[variable]
+    series = _lines(part, part[variable], alarm, 100)
+    measured = series[0].x[~np.isnan([one.y for one in series]).all(axis=0)]
+    return LineChart(
+        title,
+        log_axis(f"{alarm.upper()} (%)", measured.min(initial=10), 100),
+        log_axis(f"{variable.upper()} (%)", max(_least(series, 10), _half_a_miss(part)), 100),
+        series,
+        "Not measurable here" if reading.finished(part).any() else "Not finished",
+    )
 
 
-def _panel(table: xr.Dataset) -> tuple[float, float]:
-    return _LONE_PANEL if len(table.band) == len(table.train) == 1 else drawing.PANEL
+def _histogram(part: xr.Dataset, title: str) -> LineChart:
+    finished = reading.finished(part).values
+    one = part.isel(repeat=finished.argmax())
+    x, series = one.pair_bin_edges.values.repeat(2)[1:-1], []
+    for style, kind in enumerate(_KINDS):
+        y = 100 * one.pair_histogram.sel(kind=kind).values.repeat(2)
+        series.append(Series(kind, style, x, y, np.array([0 * y, y])))
+    y_axis = linear_axis("Share of pairs (%)", [[0], *(each.y for each in series)], is_percent=True)
+    if_empty = "It scores no pairs of images" if finished.any() else "Not finished"
+    return LineChart(title, linear_axis("Score", [x]), y_axis, series, if_empty)
 
 
-def _finish_cmc(axes: Axes, ranks: np.ndarray, least: float) -> None:
-    axes.set_xlim(0.95, ranks.max(initial=2))
-    drawing.show_rates(axes.yaxis)
-    axes.set(xscale="log", xlabel="Rank", ylabel="Identification rate (%)")
-    _plain_ticks(axes.xaxis, [1, 2, 5, 10, 20, 50, 100])
+def _cost(measure: Measure, cost: Measure, part: xr.Dataset, title: str) -> LineChart:
+    merits, costs = (Figures.of(part, each, ["method"]) for each in (measure, cost))
+    series = [
+        Series(name, at, costs.mean[[at]], merits.mean[[at]], None, *_told(merits, name, at))
+        for at, name in enumerate(part.method.values.tolist())
+    ]
+    spent = costs.mean[costs.mean > 0] if (costs.mean > 0).any() else np.ones(1)
+    x = log_axis(cost.label, spent.min() / 2, spent.max() * 2)
+    return LineChart(title, x, _merit_axis(measure, merits.mean, _half_a_miss(part)), series)
 
 
-def _finish_det(alarm: str, miss: str, axes: Axes, rates: np.ndarray, least: float) -> None:
-    axes.set(xlim=(rates.min(initial=10), 100), ylim=(least * 0.85, 100))
-    axes.set(xscale="log", yscale="log", xlabel=f"{alarm} (%)", ylabel=f"{miss} (%)")
-    decades = [10.0**power for power in range(-6, 3)]
-    steps = [1] if least < 0.5 else [1, 2, 5]
-    _plain_ticks(axes.xaxis, decades)
-    _plain_ticks(axes.yaxis, [decade * step for decade in decades for step in steps])
+def _merit_axis(measure: Measure, values: np.ndarray, half_a_miss: float) -> Axis:
+    if measure.higher_is_better:
+        return nines_axis(measure.label, np.fmin.reduce(values, initial=99), half_a_miss)
+    low = max(np.fmin.reduce(values, initial=10) / 2, half_a_miss)
+    return log_axis(measure.label, low, np.fmax.reduce(values, initial=2 * low))
 
 
-def _plain_ticks(axis: Axis, ticks: Sequence[float]) -> None:
-    """Label a log axis with plain numbers: Matplotlib's own need the math text that is off."""
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(FixedLocator([tick for tick in ticks if 0.999 * low <= tick <= high]))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_locator(NullLocator())
+def _lines(part: xr.Dataset, rates: xr.DataArray, along: str, factor: float) -> list[Series]:
+    mean, deviation = (100 * each.transpose("method", along).values for each in over_repeats(rates))
+    x, is_final = factor * rates[along].values, reading.finished(part).all("repeat").values
+    return [
+        Series(
+            name, at, x, y, np.array([y - error, y + error]) if (error > 0).any() else None, final
+        )
+        for at, (name, y, error, final) in enumerate(
+            zip(part.method.values.tolist(), mean, deviation, is_final, strict=True)
+        )
+    ]
+
+
+def _told(figures: Figures, name: str, at: int) -> tuple[bool, list[str]]:
+    """Whether a method's one point is final, and its hint."""
+    return bool(figures.is_final[at]), [f"{name}: {figures.text(at)}"]
+
+
+def _least(series: list[Series], at_most: float) -> float:
+    return float(np.fmin.reduce([one.y for one in series], axis=None, initial=at_most))
+
+
+def _half_a_miss(part: xr.Dataset) -> float:
+    """In percent. It stands for none, which a logarithmic axis cannot show."""
+    trials = float(part.probes.max())
+    if not reading.has_ranks(part) and "pair_counts" in part:
+        trials = np.fmax.reduce(part.pair_counts.sel(kind="genuine").values, None, initial=trials)
+    return min(5, 50 / trials)

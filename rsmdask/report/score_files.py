@@ -1,29 +1,29 @@
 """The scores that ``keep_scores`` kept, as bob and pyeer read them."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 import xarray as xr
 
+from rsmdask.report import reading
 from rsmdask.report.folder import Files
 from rsmdask.report.formats import as_csv
+from rsmdask.report.text import file_names, value_text
 
 _BOB_HEADER = b"probe_template_id,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
 _CANDIDATES = 100  # for pyeer's CMC
 
 
 def score_files(table: xr.Dataset) -> Files:
-    """The score files, in a folder for each finished method, band and train."""
+    """The score files, in a folder for each finished method and split."""
     if "scores" not in table:
         return {}
     files: dict[str, Callable[[], bytes]] = {}
-    methods, bands = (_file_names(table[axis].values.tolist()) for axis in ("method", "band"))
-    for method, band, train in product(methods, bands, table.train.values):
-        cell = table.sel({"method": method, "band": band, "train": train})
+    folders = {axis: _folder_names(table, axis) for axis in reading.cell_axes(table)}
+    for place in reading.places(table, folders):
+        cell = place.of(table)
         if 0 not in cell.repeat or np.isnan((cell := cell.sel(repeat=0)).accuracy):
             continue
         writers: dict[str, Callable[[_Scores], Iterator[bytes]]] = {
@@ -35,7 +35,7 @@ def score_files(table: xr.Dataset) -> Files:
         }
         if cell.votes.any():
             writers["bob-ranking.csv"] = partial(_Scores.for_bob, by_vote=True)
-        folder = f"scores/{methods[method]}/{bands[band]}/train-{train}"
+        folder = "/".join(["scores", *(folders[axis][at] for axis, at in place.at.items())])
         files |= {
             f"{folder}/{name}": partial(_made, cell, lines) for name, lines in writers.items()
         }
@@ -102,9 +102,7 @@ def _made(cell: xr.Dataset, lines: Callable[[_Scores], Iterator[bytes]]) -> byte
     return b"".join(lines(_Scores.of(cell)))
 
 
-def _file_names(names: list[str]) -> dict[str, str]:
-    """A folder's name for each name, safe and distinct on any file system."""
-    safe = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80] for name in names]
-    if len({name.lower() for name in safe}) < len(safe):
-        safe = [f"{number}-{name}" for number, name in enumerate(safe, 1)]
-    return dict(zip(names, safe, strict=True))
+def _folder_names(table: xr.Dataset, axis: str) -> list[str]:
+    prefix = "" if axis in ("dataset", "method", "band") else f"{axis}-"
+    names = [prefix + value_text(value) for value in table[axis].values.tolist()]
+    return list(file_names(names).values())

@@ -1,101 +1,88 @@
-"""A sweep's plots: the paper's three curves, and a heat map over N and m."""
+"""A sweep's plots: for each measure, a curve along each axis and a heat map over two."""
 
-from functools import partial
+import math
+from collections.abc import Mapping, Sequence
 
-import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
 
-from rsmdask.report import drawing
-from rsmdask.report.drawing import ACCURACY, Plot
-from rsmdask.report.reading import is_synthetic, over_repeats, paper_cell
+from rsmdask.report import reading
+from rsmdask.report.axis_plots import SHADING, curves, first_panels, heat_map
+from rsmdask.report.graphics.charts import Plot
+from rsmdask.report.measures import MEASURES
+from rsmdask.report.summary import best_cell, measures_of
+from rsmdask.report.text import file_names, spelled
 
-AXES = {"N": "Subspace size N", "L": "Number of subspaces L", "m": "2DLDA directions m"}
-
-_MOST_MARKERS = 30
-_MOST_TICKS = 8
-_MOST_NUMBERED = 7  # cells on a side of a heat map
+_LONGEST_SIDE = 30  # of a map, whose cells are then still wide enough to point at
+_MOST_MAP_CELLS = 6000  # in all of a plot's panels
 
 
-def sweep_plots(cube: xr.Dataset) -> dict[str, Plot]:
-    """The plots by their names. None is drawn yet."""
-    accuracy = cube.accuracy.sortby(list(AXES))
-    fixed, synthetic = paper_cell(cube), is_synthetic(cube)
+def sweep_plots(
+    cube: xr.Dataset,
+    *,
+    measures: Sequence[str] | None = None,
+    held: Mapping[str, int] | None = None,
+    across: Sequence[str] = (),
+) -> dict[str, Plot]:
+    """The plots by their names.
+
+    ``held`` has the positions at which to hold some axes, and ``across`` the map's axes. Otherwise
+    curves pass through the fixed cell, and maps through the best.
+    """
+    options, held = reading.option_axes(cube), dict(held or {})
+    across = list(dict.fromkeys([*across, *varying_axes(cube), *options]))[:2]
+    stems = file_names([*options, "train"])
     plots = []
-    for axis in AXES:
-        held = {other: value for other, value in fixed.items() if other != axis}
-        caption = f"At {spelled(held)}. Shading is one standard deviation over the repeats."
-        draw = partial(_draw_curves, accuracy.sel(held), axis, spelled(held))
-        plots.append(
-            Plot(f"accuracy-vs-{axis}", f"Accuracy against {axis}", caption, draw, synthetic)
-        )
-    caption = f"At L={fixed['L']}. The outlined cell, the best at this L, was chosen on the probes."
-    draw = partial(_draw_maps, accuracy.sel(L=fixed["L"]))
-    plots.append(Plot("accuracy-map", "Accuracy over N and m", caption, draw, synthetic))
+    for name in measures or measures_of(cube):
+        for axis in options if varying_axes(cube) or cube.sizes["train"] == 1 else ["train"]:
+            plots.append(_curves(cube, name, axis, f"{name}-vs-{stems[axis]}", held))
+        if len(across) == 2:
+            plots.append(_maps(cube, name, across, held))
     return {plot.name: plot for plot in plots}
 
 
-def spelled(cell: dict[str, int]) -> str:
-    return ", ".join(f"{axis}={value}" for axis, value in cell.items())
+def varying_axes(cube: xr.Dataset) -> list[str]:
+    return [axis for axis in reading.option_axes(cube) if cube.sizes[axis] > 1]
 
 
-def _draw_curves(accuracy: xr.DataArray, axis: str, held: str, figure: Figure) -> None:
-    mean, deviation = (
-        100 * each.transpose("band", "train", axis).values for each in over_repeats(accuracy)
+def _curves(cube: xr.Dataset, name: str, axis: str, stem: str, held: dict[str, int]) -> Plot:
+    held = {other: at for other, at in (reading.usual_cell(cube) | held).items() if other != axis}
+    at, measure = spelled(reading.labels_at(cube, held)), MEASURES[name]
+    lines, part = "band" if axis == "train" else "train", cube.isel(held)
+    others = [split for split in reading.split_axes(cube) if split not in (lines, axis)]
+    places, cut = first_panels(reading.places(cube, others))
+    panels = [
+        curves(place.of(part), measure, axis, lines, _title(spelled(place.labels), at))
+        for place in places
+    ]
+    return Plot(
+        stem,
+        f"{measure.title} against {axis}",
+        f"At {at}. " * bool(at) + SHADING + cut,
+        panels,
+        [series.name for series in panels[0].series],
+        reading.is_synthetic(cube),
     )
-    x = accuracy[axis].values
-    marked = len(x) <= _MOST_MARKERS or np.isnan(mean).any()  # or lone cells would not show
-    drawing.add_legend(figure, [f"train={train}" for train in accuracy.train.values], marked=marked)
-    made = drawing.panels(figure, [f"{drawing.label(b)} ({held})" for b in accuracy.band.values])
-    for axes, means, deviations in zip(made, mean, np.nan_to_num(deviation), strict=False):
-        for index, (y, error) in enumerate(zip(means, deviations, strict=True)):
-            (line,) = axes.plot(x, y, **drawing.line_style(index, marked=marked))
-            low, high = np.maximum(y - error, 0), np.minimum(y + error, 100)
-            if len(x) == 1:
-                axes.vlines(x, low, high, color=line.get_color(), alpha=0.4, linewidth=5)
-            else:
-                axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        axes.set(xlabel=AXES[axis], ylabel=ACCURACY)
-        drawing.show_rates(axes.yaxis)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-        if len(x) == 1:
-            axes.set_xticks(x)
-        if np.isnan(means).all():
-            drawing.mark_empty(axes)
 
 
-def _draw_maps(accuracy: xr.DataArray, figure: Figure) -> None:
-    means = 100 * over_repeats(accuracy)[0].transpose(..., "m", "N")
-    note = "Outlined: the best cell at this L, chosen on the probes"
-    layout = {"size": (3.1, drawing.PANEL[1]), "left": 0.6, "right": 1.1, "note": note}
-    for axes, split in drawing.split_panels(figure, means, f" (L={int(means.L)})", **layout):
-        axes.set(xlabel=AXES["N"], ylabel=AXES["m"])
-        axes.grid(False)
-        if np.isnan(grid := means.sel(split).values).all():
-            drawing.mark_empty(axes)
-        else:
-            _draw_map(figure, axes, grid)
-        for ticks, values in ((axes.xaxis, means.N.values), (axes.yaxis, means.m.values)):
-            places = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))
-            ticks.set_ticks(places, values[places].astype(str))
+def _maps(cube: xr.Dataset, name: str, across: list[str], held: dict[str, int]) -> Plot:
+    (x, y), measure = across, MEASURES[name]
+    splits, cut = first_panels(reading.places(cube, reading.split_axes(cube)))
+    side = min(_LONGEST_SIDE, math.isqrt(_MOST_MAP_CELLS // len(splits)))
+    panels = []
+    for split in splits:
+        best = found[0] if (found := best_cell(cube, split)) else None
+        through = (best or reading.usual_cell(cube)) | held
+        others = {axis: at for axis, at in through.items() if axis not in across}
+        outlined = best if best and others.items() <= best.items() else None
+        title = _title(spelled(split.labels), spelled(reading.labels_at(cube, others)))
+        part = cube.isel(split.at | others)
+        panels.append(heat_map(part, measure, x, y, title, longest_side=side, outlined=outlined))
+    caption = "The outlined cell is the best of the sweep, and was chosen on the probes."
+    if max(cube.sizes[x], cube.sizes[y]) > side:
+        caption += f" A long axis shows {side} evenly spaced values, and the best."
+    title = f"{measure.title} over {x} and {y}"
+    return Plot(f"{name}-map", title, caption + cut, panels, synthetic=reading.is_synthetic(cube))
 
 
-def _draw_map(figure: Figure, axes: Axes, grid: np.ndarray) -> None:
-    # The worst few cells would take the whole scale, and leave the plateau one colour.
-    low, high = np.nanpercentile(grid, [10, 100])
-    low = min(low, high - 0.1)
-    edges = (np.arange(length + 1) - 0.5 for length in grid.shape[::-1])
-    mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(grid), vmin=low, vmax=high)
-    extend = "min" if np.nanmin(grid) < low else "neither"
-    figure.colorbar(mesh, axes.inset_axes((1.04, 0, 0.04, 1)), label=ACCURACY, extend=extend)
-    row, column = divmod(int(np.nanargmax(grid)), grid.shape[1])
-    outline = {"fill": False, "edgecolor": "#d55e00", "linewidth": 1.8, "clip_on": False}
-    axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, **outline))  # type: ignore[arg-type]
-    if max(grid.shape) <= _MOST_NUMBERED:
-        for row, column in np.argwhere(~np.isnan(grid)):
-            value = grid[row, column]
-            ink = "black" if value > (low + high) / 2 else "white"
-            axes.text(column, row, f"{value:.1f}", ha="center", va="center", color=ink, size=8)
+def _title(split: str, held: str) -> str:
+    return f"{split} ({held})" if held else split

@@ -70,6 +70,12 @@ def write_artifact(path: PathLike, content: bytes, *, private: bool = False) -> 
     file.write(content[:at] + _checksum_field(content) + content[at:])
 
 
+def remove_artifact(path: PathLike) -> None:
+    """Remove the file, if it is as rsmdask wrote it."""
+    if _is_unchanged((file := Location.of(path)).read() or b""):
+        file.remove()
+
+
 def _lacks_checksum(content: bytes) -> bool:
     """Whether it is from rsmdask 0.1, whose files do not show whether they were edited."""
     return MARKER.encode() in content[:_HEAD] and _CHECKSUM not in content[:_HEAD]

@@ -1,9 +1,23 @@
+import shutil
+
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import rsmdask
 
-PALMS = ["<b>", "=1+1", "a_b%", "$x$", "NA", 'a,"b"', "[red]", "\\input{x}", "掌", "a\x1b[2Jb"]
+PALMS = [
+    "<b>",
+    "=1+1",
+    "a_b%",
+    "$x$",
+    "NA",
+    'a,"b"',
+    "[red]",
+    "\\input{x}",
+    "掌\u3000纹",
+    "a\x1b[2Jb",
+]
 BANDS = ["<i>$x$", "_a_b%"]
 
 
@@ -41,3 +55,24 @@ def exported(table, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
     rsmdask.write_report(table, folder / "report.html", export=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """One headless browser for a module's tests. It asks nothing of the network by itself."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("put chromium on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def page(chromium):
+    """A tab, whose scripts must not fail."""
+    with chromium.new_context() as context:
+        tab, errors = context.new_page(), []
+        tab.on("pageerror", errors.append)
+        yield tab
+        assert errors == []

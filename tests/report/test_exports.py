@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -9,8 +10,11 @@ import pytest
 from sklearn.metrics import roc_curve
 
 import rsmdask
+from rsmdask.report import summarise
 from rsmdask.report.folder import ExportFolder
-from rsmdask.report.formats import latex_text
+from rsmdask.report.latex import latex_tables, latex_text
+from rsmdask.report.notes import notes
+from rsmdask.report.sections import sections_of
 
 
 def test_no_csv_cell_is_a_formula_or_a_missing_name(exported, dataset):
@@ -18,7 +22,9 @@ def test_no_csv_cell_is_a_formula_or_a_missing_name(exported, dataset):
         with file.open(encoding="utf-8", newline="") as text:
             assert not [cell for row in csv.reader(text) for cell in row if cell.startswith("=")]
     palms = set(pd.read_csv(exported / "misidentified.csv").palm)
-    assert {"<b>", "'=1+1", "a_b%", "$x$", "'NA", 'a,"b"', "掌"} < palms and len(palms) == 10
+    assert {"<b>", "'=1+1", "a_b%", "$x$", "'NA", 'a,"b"', "掌\u3000纹"} < palms and len(
+        palms
+    ) == 10
 
 
 def test_the_csv_files_hold_the_results_numbers(exported, table):
@@ -67,15 +73,28 @@ def test_names_stay_text_in_latex(exported):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="put pdflatex on PATH")
-def test_latex_compiles(exported, tmp_path):
-    body = (exported / "tables.tex").read_text()
+def test_tables_and_figures_fit_a_two_column_paper_and_have_labels(table, tmp_path):
+    names = ["embeddings(file=/a/long/path/to/MOBILE_WWW_NETWORK.npy)", "rsm(N=4)", "\\x_[1]"]
+    wide = table.isel(band=[0] * 7).assign_coords(band=[f"Band {n}" for n in range(7)])
+    wide = wide.assign_coords(method=names, rival=names).drop_vars("scores")
+    rsmdask.write_report(wide.isel(band=[0, 1]), tmp_path / "a.html", export=tmp_path)
+    summary = summarise(wide)
+    tables = [table for section in sections_of(wide, summary) for table in section.tables]
+    (tmp_path / "tables.tex").write_bytes(latex_tables(tables, notes(summary)))
     (tmp_path / "a.tex").write_text(
-        rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+        r"\documentclass[twocolumn]{article}\usepackage{graphicx}\begin{document}"
+        r"\input{tables}\clearpage\input{figures}"
+        r"\noindent\includegraphics{figures/cmc.pdf}\end{document}"
     )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True
-    )
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-600:]
+    assert not re.findall(r"Overfull.*|Float too large.*", done.stdout)
+    labels = re.findall(r"\\newlabel\{(.*?)\}", (tmp_path / "a.aux").read_text())
+    floats = sum(
+        (tmp_path / f"{n}.tex").read_text().count(r"\caption") for n in ("tables", "figures")
+    )
+    assert len(set(labels)) == floats and {"tab:accuracy-train-2", "fig:cmc-2"} < set(labels)
 
 
 def test_a_sweep_exports_every_cell(cube, tmp_path):

@@ -1,25 +1,28 @@
-import json
-import shlex
-import time
-from contextlib import nullcontext
-from pathlib import Path
+"""The report, in a real browser."""
 
-import dask
+import shutil
+import stat
+import subprocess
+
 import numpy as np
 import pytest
-import xarray as xr
-from typer.testing import CliRunner
 
 import rsmdask
-from rsmdask.cli import app
-from rsmdask.report import rerun
-from rsmdask.report.demo import demo_paths
-from rsmdask.report.summary import summarise
+from rsmdask.report.misses import across_palms
+
+PHONE = {"width": 360, "height": 740}
+SMALLEST_PLOT_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].map(text =>
+    parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a))"""
+TEXT_OUTSIDE_ITS_PLOT = """[...document.querySelectorAll("svg > text")].filter(text => {
+    const own = text.getBoundingClientRect(), plot = text.ownerSVGElement.getBoundingClientRect();
+    return own.left < plot.left - 1 || own.right > plot.right + 1 || own.bottom > plot.bottom + 1;
+}).map(text => text.textContent)"""
 
 
-def opened(browser, path):
-    """The page, with every list unfolded, once it has loaded offline without a complaint."""
-    page, complaints = browser.new_context(offline=True).new_page(), []
+def load(page, path):
+    """Open the report offline, and unfold every list. It must load without a complaint."""
+    complaints = []
+    page.context.set_offline(True)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("request", lambda request: complaints.append(request.url))
     page.goto(path.as_uri())
@@ -27,15 +30,14 @@ def opened(browser, path):
     assert complaints == [path.as_uri()]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    return page
 
 
-def test_an_evaluations_page_works_offline_and_names_stay_text(browser, exported, table):
-    page = opened(browser, exported / "report.html")
-    assert page.locator("b, i, script").count() == 0
-    assert page.locator("img").count() == 4  # the plots, and no palm
+def test_an_evaluations_page_works_offline_and_names_stay_text(page, exported, table):
+    load(page, exported / "report.html")
+    assert page.locator("b, i, script, img").count() == 0
     cells = set(page.locator("td").all_text_contents())
-    assert {"<b>", "=1+1", "a_b%", "$x$", "掌", "=1+1 <script>$\\x$"} < cells
+    assert {"<b>", "=1+1", "a_b%", "$x$", "掌\u3000纹", "=1+1 <script>$\\x$"} < cells
+    assert "=1+1 <script>$\\x$" in page.locator("#plot-cmc text").all_text_contents()
 
     means = np.sort(100 * table.accuracy[:, 0, 0].mean("repeat").values)
     column = page.locator("table").first.locator("td:nth-child(2)")
@@ -43,92 +45,94 @@ def test_an_evaluations_page_works_offline_and_names_stay_text(browser, exported
     assert column.locator("u").inner_text().startswith(f"{means[-2]:.2f}")
 
     first = table.isel(method=0, band=0, train=0, repeat=0)
-    listed = page.locator("details").first.locator("tbody tr").all_inner_texts()
-    assert len(listed) == first.errors
-    for sample, *_, own, leading, _, _, _ in (row.split("\t") for row in listed):
+    listed = page.locator("details").first.locator("table").first.locator("tbody tr")
+    assert listed.count() == first.errors
+    for sample, _, _, _, _, own, leading, *_ in (r.split("\t") for r in listed.all_inner_texts()):
         probe = first.isel(sample=int(sample))
         assert probe.predicted != probe.palm
         assert (int(own), int(leading.split(",")[0])) == (probe.true_votes, probe.votes[0])
 
 
-def test_palms_are_shown_when_asked_for_and_only_the_right_ones(browser, dataset, table, tmp_path):
+def test_a_colleague_finds_the_data_set_and_the_terms(page, table, tmp_path):
+    rsmdask.write_report(table.assign_attrs(data_name="<b>掌.zarr"), tmp_path / "report.html")
+    load(page, tmp_path / "report.html")
+    assert page.inner_text("h1") == "An evaluation on <b>掌.zarr"
+    terms = " ".join(page.locator("dt").all_inner_texts())
+    assert all(term in terms for term in ("FNIR", "DET", "95% interval"))
+
+
+def test_a_phone_shows_legible_plots_with_nothing_cut_off(page, table, tmp_path):
+    names = [f"{number} embeddings(file=a/network/with/a/long/name.npy)" for number in range(12)]
+    crowded = table.isel(method=[0] * 12, band=[0]).assign_coords(method=names)
+    rsmdask.write_report(crowded, tmp_path / "report.html")
+    page.set_viewport_size(PHONE)
+    load(page, tmp_path / "report.html")
+    assert page.evaluate(SMALLEST_PLOT_TEXT) > 10
+    assert page.evaluate(TEXT_OUTSIDE_ITS_PLOT) == []
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="put pdftotext on PATH")
+def test_a_print_has_every_figure_of_every_table_even_in_folded_lists(page, exported):
+    page.goto((exported / "report.html").as_uri())
+    printed = subprocess.check_output(["pdftotext", "-raw", "-", "-"], input=page.pdf(format="A4"))
+    cells = page.locator("td:not(.name), pre").all_text_contents()
+    assert len(cells) > 500
+    assert {word for cell in cells for word in cell.split()} <= set(printed.decode().split())
+
+
+def test_a_heat_maps_cell_tells_its_value_on_hover_and_on_focus(page, cube, tmp_path):
+    part = cube.isel(band=[0], train=[0], L=[0])
+    rsmdask.write_report(part, tmp_path / "sweep.html")
+    load(page, tmp_path / "sweep.html")
+    means = 100 * part.accuracy.mean("repeat").squeeze()
+    cells, shown = page.locator(".cell"), page.locator(".cell text:visible")
+    assert shown.count() == 0
+    cells.first.focus()
+    page.keyboard.press("Tab")
+    value, where = shown.all_text_contents()
+    assert where == "N=4, m=3" and value.startswith(f"{means.sel(N=4, m=3):.2f}")
+    cells.last.hover()
+    value, where = shown.all_text_contents()
+    assert where == "N=8, m=9" and value.startswith(f"{means.sel(N=8, m=9):.2f}")
+    scale = {f"{means.min():.4g}", f"{means.max():.4g}", "Rank-1 accuracy (%)"}
+    assert scale < set(page.locator("#plot-accuracy-map text").all_text_contents())
+
+
+def test_palms_are_shown_whole_when_asked_for_and_only_to_their_owner(
+    page, dataset, table, tmp_path
+):
     part, path = table.isel(method=[1], band=[1]), tmp_path / "report.html"
     with pytest.raises(rsmdask.InputError, match="not those that were evaluated"):
         rsmdask.write_report(part, path, images=dataset.assign(image=dataset.image + 1))
     rsmdask.write_report(part, path, images=dataset)
-    assert opened(browser, path).locator("td img").count() == 3 * min(12, part.errors[0, 0, 0, 0])
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    page.set_viewport_size(PHONE)
+    load(page, path)
+    boxes = [image.bounding_box() for image in page.locator(".miss img").all()]
+    assert len(boxes) == 3 * min(12, part.errors[0, 0, 0, 0])
+    assert all(box["width"] > 90 and box["x"] + box["width"] <= PHONE["width"] for box in boxes)
 
 
-def test_a_run_that_stopped_early_is_reported_as_unfinished(dataset, tmp_path):
-    class Failing(rsmdask.Method, rsmdask.Matcher):
-        def score(self, probes, gallery):
-            if len(gallery) > 10:
-                deadline = time.monotonic() + 60
-                while not any(tmp_path.rglob("*.npz")) and time.monotonic() < deadline:
-                    time.sleep(0.01)  # until the other split is stored
-                raise OSError
-            return np.ones((len(probes), len(gallery)))
-
-    options = {"band": "_a_b%", "train": [1, 2], "repeats": 1, "keep_scores": True}
-    with pytest.raises(OSError), dask.config.set(num_workers=2):
-        rsmdask.evaluate(dataset, Failing(), **options, out=tmp_path / "out.zarr")
-    page, exports = tmp_path / "report.html", tmp_path / "exports"
-    arguments = ["report", str(tmp_path / "out.zarr"), str(page), "--export", str(exports)]
-    assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
-    assert "Unfinished: 1 of 2 cells." in page.read_text()
-    assert [path.name for path in exports.glob("scores/*/*/*")] == ["train-1"]
+def test_misses_are_drawn_across_palms():
+    palms = np.repeat(np.arange(40), [50] + [3] * 39)
+    drawn = palms[across_palms(palms, 12)]
+    assert len(set(drawn)) == 12 and np.ptp(drawn) > 20
+    assert np.bincount(palms[across_palms(palms, 80)]).tolist() == [2] * 40
 
 
-def test_a_users_page_is_never_replaced(table, tmp_path):
+def test_a_page_that_is_the_users_or_was_edited_is_never_replaced(cube, tmp_path):
     (mine := tmp_path / "index.html").write_text("mine")
     with pytest.raises(rsmdask.InputError, match="did not write it"):
-        rsmdask.write_report(table, mine, export=tmp_path)
+        rsmdask.write_report(cube, mine, export=tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+    rsmdask.write_report(cube, ours := tmp_path / "ours.html")
+    ours.write_bytes(edited := ours.read_bytes().replace(b"A sweep", b"My sweep"))
+    with pytest.raises(rsmdask.InputError, match="was edited"):
+        rsmdask.write_report(cube, ours)
+    assert ours.read_bytes() == edited
 
 
-@pytest.mark.parametrize(
-    ("study", "keywords"),
-    [
-        (rsmdask.sweep, {"N": [2, 4, 6, 8], "m": [3, 5], "equalize": True}),
-        (rsmdask.evaluate, {"methods": ["rsm", "lrc"], "protocol": "random", "drop_short": True}),
-        (rsmdask.evaluate, {"methods": ["pca"], "components": 3}),
-    ],
-)
-def test_the_command_and_the_call_shown_repeat_the_result(study, keywords, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    result = study(rsmdask.synth("DATA.zarr", palms=8, samples=4, size=16), L=9, seed=3, **keywords)
-    summary = summarise(result)
-    xr.testing.assert_equal(eval(rerun.python_call(summary)).accuracy, result.accuracy)
-
-    _, name, *words = shlex.split(rerun.shell_command(summary).replace("\\\n", ""))
-    monkeypatch.setattr("rsmdask.cli.studies.running", lambda *_, **__: nullcontext())
-    monkeypatch.setattr("rsmdask.report.figures.save_sweep_figures", lambda *_: [])
-    done = CliRunner().invoke(app, [name, *words, "--json"], catch_exceptions=False)
-    assert json.loads(done.stdout)["parameters"] == summary["parameters"]
-
-
-def test_an_option_that_was_turned_off_is_shown():
-    summary = {"kind": "sweep", "parameters": {"method": "rsm-robust", "whiten": False}}
-    assert rerun.shell_command(summary).endswith("--option whiten=false")
-    assert "whiten=False" in rerun.python_call(summary)
-
-
-def test_an_object_has_no_command(table):
-    assert rerun.shell_command(summarise(table)) is None
-
-
-def test_the_demo_ends_with_reports(browser, cli, tmp_path):
-    printed = json.loads(cli("demo", "--json", "--workers", 2, cwd=tmp_path).stdout)
-    assert printed["paths"] == demo_paths(tmp_path / "rsmdask-demo")  # a second run is let in
-    assert printed["sweep"]["synthetic"] and not printed["evaluation"]["unfinished"]
-    rsm, pca, *_ = printed["evaluation"]["rows"]
-    assert rsm["accuracy"] == printed["sweep"]["rows"][0]["paper"]["accuracy"] > pca["accuracy"]
-    for name in ("report", "sweep_report"):
-        page = opened(browser, Path(printed["paths"][name]))
-        assert "Synthetic" in page.inner_text("body") and page.locator("img").count() == 4
-
-
-def test_the_demo_leaves_a_users_folder_alone(tmp_path):
-    (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(rsmdask.InputError, match=r"report\.html exists"):
-        demo_paths(tmp_path)
+def test_a_notebook_shows_tables_and_plots_and_keeps_its_own_style(page, table):
+    page.set_content(f"<table id=own></table>{rsmdask.show(table)._repr_html_()}")
+    assert page.locator("svg").first.is_visible() and page.locator("b, i, script").count() == 0
+    assert page.evaluate("getComputedStyle(own).borderTopWidth") == "0px"

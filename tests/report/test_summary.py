@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import rsmdask
+from rsmdask.report import summarise, summary_text
 from rsmdask.report.comparison import leaders
-from rsmdask.report.summary import summarise, summary_text
 
 
 def test_an_evaluations_rows_are_means_over_repeats(table):
@@ -56,7 +56,7 @@ def test_the_terminal_shows_names_whole_and_what_was_left_out(table):
         table.assign(failures=("band", [0, 7])).assign_coords(band=["[red]", "\x1b"])
     )
     assert "=1+1 <script>$\\x$  [red]" in text
-    assert "Failures to acquire, left out of these figures: 7 in \\x1b" in text
+    assert "Failures to acquire: 7 in \\x1b" in text
     assert "Synthetic" in text
     assert "Synthetic" not in summary_text(table.assign_attrs(synthetic=0))
 
