@@ -139,7 +139,7 @@ class Location:
         except Exception as error:  # botocore's errors share no base with OSError
             if self.is_local and not isinstance(error, OSError):
                 raise
-            cause = getattr(error, "strerror", None) or error
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             raise RsmdaskError(f"Cannot {verb} {self}: {cause}.") from error
 
 
