@@ -12,9 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import pytest
 import xarray as xr
 
 import rsmdask
+
+IS_POSIX = os.name == "posix"
+posix_only = pytest.mark.skipif(not IS_POSIX, reason="Windows has no such signals or file modes")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers")
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
@@ -68,14 +73,16 @@ def process(*command, log=os.devnull, stdout=subprocess.DEVNULL, **options):
             stdout=stdout,
             stderr=errors,
             start_new_session=True,
-            preexec_fn=heed_signals,
+            preexec_fn=heed_signals if IS_POSIX else None,
             **options,
         )
     try:
         yield child
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+            if IS_POSIX:
+                os.killpg(child.pid, signal.SIGKILL)
+            child.kill()
         child.wait()
 
 

@@ -42,10 +42,11 @@ class Launcher(ABC, Generic[_Settings]):
     def __init__(self, settings: _Settings, scheduler: str, security: Security | None) -> None:
         self.settings = settings
         self.live: list[str] = []
+        tls = security.get_tls_config_for_role("worker") if security else None
         self.worker_options: dict[str, Any] = {
             "scheduler": scheduler,
             "cores": settings.cores,
-            "keys": security and [security.tls_worker_cert, security.tls_worker_key],
+            "keys": tls and [tls["cert"], tls["key"]],
         }
         self._fewest, self._most = settings.launches
         self._connected: set[str] = set()

@@ -122,7 +122,8 @@ class _Collector:
             show.run_if_due()
             if self._finished.has_ready():
                 last_result = time.monotonic()
-                self._receive(*next(self._finished), arrive=arrive)
+                future, result = next(self._finished)
+                self._receive(future, result, arrive)
             else:
                 waited = time.monotonic() - last_result
                 time.sleep(min(0.002 + waited / 10, _LONGEST_POLL_SECONDS))

@@ -90,6 +90,7 @@ def test_so_is_any_other_ending(monkeypatch, capsys, fault, status, message, has
     assert ("Traceback" in said) == has_traceback
 
 
+@rig.posix_only
 def test_ctrl_c_during_the_first_imports_is_quiet(cli, tmp_path):
     (tmp_path / "typer.py").write_text(f"import signal; signal.raise_signal({signal.SIGINT:d})")
     assert not cli("--help", cwd=tmp_path, status=130, preexec_fn=rig.heed_signals).stderr

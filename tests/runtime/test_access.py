@@ -112,6 +112,7 @@ def test_a_workers_http_server_has_no_pages(cluster):
     assert {get(f"{site}/{path}") for path in ("", "metrics", "health", "status")} == {404}
 
 
+@rig.posix_only
 def test_nobody_else_can_reach_the_folders_that_dask_imports_from(cluster):
     for folder in cluster.scratch:
         private = Path(folder).parents[1].stat()

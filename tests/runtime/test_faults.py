@@ -89,6 +89,7 @@ def test_a_full_disk(sandbox, case, tmp_path, moment):
         subprocess.run(["umount", disk], check=True)
 
 
+@rig.posix_only
 def test_ctrl_c_stops_within_seconds_and_two_runs_then_share_the_output(case, out):
     with case.start(out) as client:
         rig.wait_for_pieces(client, out, 2)

@@ -15,6 +15,7 @@ from rsmdask.runtime.progress import ClusterState
 from tests import rig
 
 
+@rig.posix_only
 def test_dasks_panes_open_in_a_browser_and_everything_stays_on_loopback(browser, case, out):
     page = browser.new_page()
     with case.start(out, "--workers", 2, "--repeats", 1000) as client:
@@ -34,6 +35,7 @@ def test_dasks_panes_open_in_a_browser_and_everything_stays_on_loopback(browser,
         assert client.wait(timeout=20) == 130
 
 
+@rig.posix_only
 def test_lost_and_silent_workers_are_counted_but_not_those_given_back(monkeypatch):
     monkeypatch.setattr(monitor, "_SILENT_SECONDS", 1.5)
     state = ClusterState()
@@ -65,6 +67,7 @@ def test_a_log_gets_plain_lines_and_the_profile_needs_no_network(case, out):
     assert not re.search(r'<script[^>]* src="http', profile.read_text())
 
 
+@rig.linux_only
 def test_a_sweep_outlives_the_process_that_its_workers_are_forked_from(case, out):
     with case.start(out, "--workers", 2) as client:
         rig.wait_for_pieces(client, out)
@@ -72,6 +75,7 @@ def test_a_sweep_outlives_the_process_that_its_workers_are_forked_from(case, out
         case.finish(client, out)
 
 
+@rig.linux_only
 def test_workers_start_whatever_the_current_and_the_temporary_folder_are_like(case, out):
     (out.parent / "numba.py").write_text("raise SystemExit('not the library')")
     sweep = [sys.executable, "-P", "-m", "rsmdask", "sweep", case.data, "-L", "2", "--workers", "1"]

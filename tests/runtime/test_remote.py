@@ -87,11 +87,8 @@ def test_an_existing_scheduler_over_tls(case, out):
     tls = ["--tls-ca-file", pem, "--tls-cert", pem]
     with rig.scheduler(*tls) as (_, port), rig.worker(address := f"tls://127.0.0.1:{port}", *tls):
         assert "and the TLS files" in case.refusal(out, "--scheduler", address)
-        file = out.with_name("tls.toml")
-        file.write_text(
-            f'kind = "scheduler"\naddress = "{address}"\ntls_ca_file = "{pem}"\ntls_cert = "{pem}"'
-        )
-        case.run(out, "--cluster", file)
+        keys = {"address": address, "tls_ca_file": str(pem), "tls_cert": str(pem)}
+        case.run(out, *rig.cluster_file(out, kind="scheduler", **keys))
 
 
 def test_no_scheduler_no_workers_and_other_versions_are_prompt_errors(case, out):
