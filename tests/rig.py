@@ -101,10 +101,10 @@ def dask(command, *args, before=(), **options):
 
 
 @contextlib.contextmanager
-def scheduler(*args):
+def scheduler(*args, **options):
     """Gives the process and its port."""
     port = free_port()
-    with dask("scheduler", "--port", port, *args) as child:
+    with dask("scheduler", "--port", port, *args, **options) as child:
         wait_until(lambda: is_listening(port))
         yield child, port
 

@@ -31,6 +31,7 @@ from rsmdask.runtime.remote import Remote, default_wait
 from rsmdask.runtime.settings import Existing, Local, Settings, Slurm, Ssh
 from rsmdask.runtime.slurm import SlurmLauncher
 from rsmdask.runtime.ssh import SshLauncher
+from rsmdask.runtime.versions import check_versions
 from rsmdask.storage.artifacts import MARKER, write_artifact
 
 _CONNECT_SECONDS = 10
@@ -63,6 +64,7 @@ def open_cluster(
         launcher = login = None
         if isinstance(settings, Existing):
             client = stack.enter_context(_join(settings))
+            check_versions(client)
         else:
             login = TokenLogin()
             if isinstance(settings, Local):

@@ -1,7 +1,6 @@
 """Run graphs through a Dask client, so that a lost worker costs little and nothing ever hangs."""
 
 import logging
-import sys
 import time
 import warnings
 from collections import Counter
@@ -17,12 +16,12 @@ import distributed
 from dask.utils import key_split, parse_timedelta
 from distributed import Client, Future, KilledWorker, as_completed
 
-import rsmdask
 from rsmdask.errors import ClusterError
 from rsmdask.runtime.graph import Arrival, Tasks
 from rsmdask.runtime.launcher import Launcher
 from rsmdask.runtime.monitor import WorkerMonitor
 from rsmdask.runtime.progress import Progress
+from rsmdask.runtime.versions import check_versions
 
 _LONGEST_POLL_SECONDS = 0.05
 _SHOW_SECONDS = 0.2
@@ -37,9 +36,11 @@ logger = logging.getLogger(__name__)
 def backend_of_current_client() -> "Remote | None":
     """The backend on the user's own client, if there is one."""
     try:
-        return Remote(distributed.default_client())
+        client = distributed.default_client()
     except ValueError:
         return None
+    check_versions(client)
+    return Remote(client)
 
 
 def default_wait() -> float:
@@ -54,7 +55,7 @@ class Remote:
     Parameters
     ----------
     client : distributed.Client
-        Its scheduler and workers must have our versions of Python, Dask and rsmdask.
+        Connected to the cluster.
     wait : float, optional
         The seconds to go without any worker.
     launcher : Launcher, optional
@@ -64,9 +65,6 @@ class Remote:
     client: Client
     wait: float = field(default_factory=default_wait)
     launcher: Launcher | None = None
-
-    def __post_init__(self) -> None:
-        _check_versions(self.client)
 
     @cached_property
     def dashboard(self) -> str | None:
@@ -194,25 +192,3 @@ def _is_failure(result: Any) -> bool:
 
 def _lost_scheduler() -> ClusterError:
     return ClusterError("The scheduler is gone. When it is back, run the same command to resume.")
-
-
-def _check_versions(client: Client) -> None:
-    """Refuse a cluster with other versions. Workers that join later are checked by each task."""
-    found: Any = client.get_versions(packages=["rsmdask"])
-    ours = {
-        "python": "{}.{}".format(*sys.version_info),
-        "distributed": distributed.__version__,
-        "rsmdask": rsmdask.__version__,
-    }
-    others = {"The scheduler": found["scheduler"]}
-    others |= {f"The worker at {address}": info for address, info in found["workers"].items()}
-    for who, info in others.items():
-        theirs = dict(info["packages"])
-        theirs["python"] = ".".join(theirs["python"].split(".")[:2])
-        for package, version in ours.items():
-            if theirs.get(package) != version:
-                has = f"{package} {theirs[package]}" if theirs.get(package) else f"no {package}"
-                raise ClusterError(
-                    f"{who} has {has}, and this machine has {version}. "
-                    "Install the same version everywhere."
-                )

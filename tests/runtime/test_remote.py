@@ -106,8 +106,19 @@ def test_no_scheduler_no_workers_and_other_versions_are_prompt_errors(case, out)
             rig.wait_until(lambda: "Waiting for workers" in rig.log_of(out).read_text())
             with rig.worker(address, cwd=older.parent):
                 assert "has rsmdask 0.0.1" in rig.last_error(client, out, seconds=60)  # joined late
-                assert "has rsmdask 0.0.1" in case.refusal(out, "--scheduler", address)
+                assert "The worker at" in case.refusal(out, "--scheduler", address)
     assert not out.exists()
+
+
+def test_a_scheduler_or_a_worker_without_rsmdask_is_named(tmp_path):
+    (tmp_path / "rsmdask.py").write_text("raise ModuleNotFoundError")
+    with rig.scheduler(cwd=tmp_path) as (_, port), Client(address := f"127.0.0.1:{port}") as client:
+        with pytest.raises(rsmdask.RsmdaskError, match="The scheduler has no rsmdask"):
+            parallel_map("abs", abs, [1])
+        with rig.worker(address, cwd=tmp_path):
+            client.wait_for_workers(1)
+            with pytest.raises(rsmdask.RsmdaskError, match=r"The worker at \S+ has no rsmdask"):
+                parallel_map("abs", abs, [1])
 
 
 def test_a_store_that_workers_cannot_see_is_a_prompt_error(sandbox, case, out):
