@@ -15,7 +15,9 @@ def main() -> None:
         for each in signal.Signals:
             if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
                 signal.signal(each, signal.default_int_handler)
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # Windows would write a file or a pipe in a code page that lacks most names.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
         gc.set_threshold(10_000)  # by default, a fifth of a short command goes to collections
         from rsmdask import cli
 

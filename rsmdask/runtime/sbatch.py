@@ -73,16 +73,18 @@ def submit(
 
 def unfinished(jobs: Iterable[SlurmJob]) -> dict[SlurmJob, str]:
     """Those of the jobs that are queued or running, each with its state and the reason for it."""
-    found = {}
+    states = {}
     for cluster, ids in _by_cluster(jobs).items():
         # Jobs that are named show in hidden partitions too. --me spares the controller all others.
-        chosen = ["--me", f"--jobs={','.join(ids)}", "--states=all", "--federation"]
+        chosen = ["--me", f"--jobs={','.join(ids)}", "--states=all", "--sibling"]
         command = ["squeue", *_on(cluster), *chosen, "--noheader", "--format=%A %T (%r)"]
         listing = _run(command, harmless="Invalid job id")  # SLURM has forgotten the only job
-        for number, state, reason in re.findall(r"^(\d+) (\S+) (.*)", listing, re.MULTILINE):
-            if state not in _FINAL_STATES:
-                found[SlurmJob(number, cluster)] = f"{state} {reason}"
-    return found
+        # In a federation a job has a line for each cluster, and those that gave it up say REVOKED.
+        for number, state in re.findall(r"^(\d+) (.*)", listing, re.MULTILINE):
+            job = SlurmJob(number, cluster)
+            if job not in states or not state.startswith("REVOKED"):
+                states[job] = state
+    return {job: state for job, state in states.items() if state.split()[0] not in _FINAL_STATES}
 
 
 def cancel(jobs: Iterable[SlurmJob]) -> None:

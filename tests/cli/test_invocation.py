@@ -1,6 +1,7 @@
 """What holds for every command."""
 
 import json
+import os
 import signal
 import sys
 
@@ -94,3 +95,9 @@ def test_so_is_any_other_ending(monkeypatch, capsys, fault, status, message, has
 def test_ctrl_c_during_the_first_imports_is_quiet(cli, tmp_path):
     (tmp_path / "typer.py").write_text(f"import signal; signal.raise_signal({signal.SIGINT:d})")
     assert not cli("--help", cwd=tmp_path, status=130, preexec_fn=rig.heed_signals).stderr
+
+
+def test_output_to_a_pipe_is_utf8_whatever_the_code_page(cli, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import atexit; atexit.register(print, '\\u638c')")
+    env = os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(tmp_path)}
+    assert cli("--version", env=env, encoding="utf-8").stdout.endswith("\u638c\n")

@@ -192,6 +192,8 @@ def test_a_forgotten_job_has_ended_and_another_clusters_job_is_asked_of_that_clu
         job = sbatch.submit(Slurm(), "true", {})
         assert job in sbatch.unfinished([job])  # a federation's other cluster runs it
         sbatch.cancel([job])
+        wrapped(out, "squeue", "printf '67108870 %s (None)\\n' REVOKED TIMEOUT REVOKED")
+        assert not sbatch.unfinished([job])
     assert out.read_text().endswith("--clusters=far 67108870\n")
 
 
