@@ -23,6 +23,7 @@ for command in (
     studies.sweep,
     studies.evaluate,
     report.report,
+    report.watch,
 ):
     app.command()(command)
 app.add_typer(gallery.app, name="gallery")
