@@ -1,52 +1,50 @@
-"""Values as they are typed: grids, lists and a method's options."""
+"""Grids of values as they are typed."""
 
-import json
 import re
-from itertools import chain
+from decimal import Decimal
 from typing import Any
 
 from rsmdask.errors import InputError
+from rsmdask.methods.notation import parse_value, split_list
+
+_MOST_VALUES = 20_000  # the library's limit for an axis
+_NUMBER = r"\s*-?(?:\d{1,18}(?:\.\d{1,18})?|\.\d{1,18})\s*"
+_RANGE = re.compile(rf"{_NUMBER}(?::{_NUMBER})+")
 
 
-def parse_grid(option: str, text: str | None) -> list[int] | None:
-    """Numbers and inclusive ranges.
+def parse_values(flag: str, text: str) -> list[Any]:
+    """A list of values, in which FIRST:LAST or FIRST:LAST:STEP is an inclusive range.
+
+    >>> parse_values("--vary x", "-4:4:4,0.5:1:0.25,True,l2")
+    [-4, 0, 4, 0.5, 0.75, 1.0, True, 'l2']
+    """
+    values: list[Any] = []
+    for part in split_list(text):
+        if not part:
+            raise InputError(f"{flag} {text!r} must look like 8, 2,4,6 or 2:30:2.")
+        values += _range(flag, part) if _RANGE.fullmatch(part) else [parse_value(part)]
+    return values
+
+
+def parse_grid(flag: str, text: str | None, *words: str) -> list[Any] | None:
+    """As `parse_values`, for whole numbers from 1 up and the given ``words``.
 
     >>> parse_grid("-N", "2:8:2,11")
     [2, 4, 6, 8, 11]
     """
-    from rsmdask.evaluation.study import grid_values
-
     if text is None:
         return None
-    ranges = []
-    for part in text.split(","):
-        if not re.fullmatch(r"\s*\d{1,18}\s*(:\s*\d{1,18}\s*){0,2}", part):
-            raise InputError(f"{option} {text!r} must look like 8, 2,4,6 or 2:30:2.")
-        start, *rest = map(int, part.split(":"))
-        stop, step = [*rest, 1][:2] if rest else (start, 1)
-        if step < 1 or stop < start:
-            raise InputError(f"{option} {part} has no values. A range is FIRST:LAST:STEP, rising.")
-        ranges.append(range(start, stop + 1, step))
-    return grid_values(option, chain(*ranges))
+    values = parse_values(flag, text)
+    if not all(value in words or (type(value) is int and value > 0) for value in values):
+        raise InputError(f"{flag} {text!r} must be whole numbers from 1 up: 8, 2,4,6 or 2:30:2.")
+    return values
 
 
-def parse_list(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
-
-
-def parse_options(pairs: list[str] | None) -> dict[str, Any]:
-    """Each value is JSON, True, False or else text.
-
-    >>> parse_options(["shift=1", "whiten=False", "weights=net.pt"])
-    {'shift': 1, 'whiten': False, 'weights': 'net.pt'}
-    """
-    options = {}
-    for pair in pairs or ():
-        name, equals, text = pair.partition("=")
-        if not (equals and name.isidentifier()):
-            raise InputError(f"--option {pair!r} must look like components=100.")
-        try:
-            options[name] = json.loads(text.lower() if text in ("True", "False") else text)
-        except ValueError:
-            options[name] = text
-    return options
+def _range(flag: str, text: str) -> list[int] | list[float]:
+    first, last, step, *extra = (*map(Decimal, text.split(":")), Decimal(1))
+    if len(extra) > 1 or step <= 0 or last < first:
+        raise InputError(f"{flag} {text} has no values. A range is FIRST:LAST:STEP, rising.")
+    if (count := int((last - first) / step) + 1) > _MOST_VALUES:
+        raise InputError(f"{flag} {text} has {count:,} values, and the limit is {_MOST_VALUES:,}.")
+    kind: Any = float if "." in text else int
+    return [kind(first + index * step) for index in range(count)]

@@ -1,43 +1,72 @@
-"""The commands that measure accuracy."""
+"""The commands that measure accuracy. Each flag is the keyword of the same name in Python."""
 
 import contextlib
 import sys
 from collections.abc import Iterator
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import rsmdask
+import rsmdask.report
+from rsmdask import runtime, storage
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
-from rsmdask.cli.grid import parse_grid, parse_list, parse_options
+from rsmdask.cli.grid import parse_grid, parse_values
 from rsmdask.errors import InputError
 from rsmdask.methods.built_in import BUILT_IN
+from rsmdask.methods.notation import parse_assignments, parse_value, split_list
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _GRID = "GRID"
 _OWN = "Default: the method's own"
-_RSM_FAMILY = ", ".join(name for name in BUILT_IN if name.startswith("rsm"))
+_METHODS = f"{', '.join(BUILT_IN)}; or module:Class. A name may carry options: rsm(N=4)"
+_METHOD_FLAGS = ("N", "m", "L", "size", "equalize", "lbp_radius", "filters", "grid")
+_NOT_KEYWORDS = (
+    *("data", "option", "vary", "figures", "dry_run", "profile"),
+    *("workers", "scheduler", "cluster", "as_json"),
+)
 
 _Data = Annotated[
-    str, typer.Argument(metavar="DATA.zarr", help="A data set: a path or an s3:// URL.")
+    list[str],
+    typer.Argument(metavar="DATA.zarr...", help="One or more data sets: paths or s3:// URLs."),
 ]
 _Out = Annotated[
     str,
     typer.Argument(metavar="OUT.zarr", help="The result. Work that is already there is reused."),
 ]
-_Train = Annotated[str, typer.Option(metavar=_GRID, help="Samples of each palm to enrol.")]
+_Train = Annotated[
+    str | None,
+    typer.Option(
+        metavar=_GRID,
+        help="Samples of each palm to enrol, or all for a whole capture session or train list. "
+        "Default: 2, or all for a fixed split.",
+    ),
+]
 _Repeats = Annotated[int, typer.Option(help="Random draws to run.")]
 _Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 _Band = Annotated[str | None, typer.Option(metavar="LIST", help="Bands to use. Default: all.")]
-_Size = Annotated[int | None, typer.Option(help=f"Shrink ROIs to this side. {_OWN}; 32 for rsm.")]
+_ProbeBand = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Probe each enrolled band with each of these.")
+]
 _Equalize = Annotated[
     bool | None, typer.Option(help=f"Equalise each ROI's histogram first. {_OWN}.")
 ]
-_Protocol = Annotated[str, typer.Option(help="first, session, random or unseen.")]
+_Protocol = Annotated[
+    str | None,
+    typer.Option(
+        help="first, session, random, unseen, given or all-pairs. "
+        "Default: given for a fixed split, or else first."
+    ),
+]
 _DropShort = Annotated[
     bool, typer.Option("--drop-short", help="Leave out palms with fewer samples than train.")
+]
+_FitOn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OTHER.zarr", help="Learn from this data set instead. Repeatable."),
 ]
 _LbpRadius = Annotated[float | None, typer.Option(help="LBP's radius in pixels. Default: 4.")]
 _Filters = Annotated[
@@ -46,7 +75,10 @@ _Filters = Annotated[
 _Blocks = Annotated[int | None, typer.Option(help="LBP and BSIF blocks on each side. Default: 4.")]
 _Option = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="Any option of a method, as shift=1. Repeatable."),
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="Any option of a method or change to the probes, as shift=1. Repeatable.",
+    ),
 ]
 _Profile = Annotated[
     str | None, typer.Option(metavar="FILE.html", help="Save Dask's performance report.")
@@ -57,6 +89,18 @@ def sweep(
     context: typer.Context,
     data: _Data,
     out: _Out,
+    method: Annotated[str, typer.Option(help=f"One of {_METHODS}.")] = "rsm",
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=GRID",
+            help="An axis: any option of the method, as shift=0:4, or a change to the probes, as "
+            "probe_rotate=0,10,20. Repeatable.",
+        ),
+    ] = None,
+    metrics: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Figures to keep beside accuracy, as eer.")
+    ] = None,
     N: Annotated[
         str | None,
         typer.Option("-N", "--N", metavar=_GRID, help=f"Subspace sizes. {_OWN}; 8 for rsm."),
@@ -71,15 +115,19 @@ def sweep(
             "-L", "--L", metavar=_GRID, help=f"Numbers of subspaces. {_OWN}; 500 for rsm."
         ),
     ] = None,
-    train: _Train = "2",
+    train: _Train = None,
     repeats: _Repeats = 10,
     seed: _Seed = 0,
-    method: Annotated[str, typer.Option(help=f"One of {_RSM_FAMILY}.")] = "rsm",
     band: _Band = None,
-    size: _Size = None,
+    probe_band: _ProbeBand = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar=_GRID, help=f"Shrink ROIs to this side. {_OWN}; 32 for rsm."),
+    ] = None,
     equalize: _Equalize = None,
-    protocol: _Protocol = "first",
+    protocol: _Protocol = None,
     drop_short: _DropShort = False,
+    fit_on: _FitOn = None,
     lbp_radius: _LbpRadius = None,
     filters: _Filters = None,
     grid: _Blocks = None,
@@ -96,28 +144,26 @@ def sweep(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Measure accuracy over a grid of N, m and L.
+    """Measure one method over a grid of its options.
 
-    A GRID is a number, a list (2,4,6) or an inclusive range (2:30:2).
+    A GRID is a value, a list (2,4,6) or an inclusive range (2:30:2).
     """
-    if not dry_run:
-        on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
-    from rsmdask.evaluation.study import Study
-    from rsmdask.evaluation.sweep import Sweep
-    from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
-
-    sizes: Any = {name: parse_grid(f"-{name}", context.params[name]) for name in ("N", "m", "L")}
-    study = Study.of(parse_grid("--train", train), repeats, seed, protocol, drop_short)
-    options = _method_options(context)
-    arguments = (rsmdask.open_dataset(data), parse_list(band), study, method, sizes, options, out)
+    flags = dict(context.params)
+    flags |= {name: parse_grid(f"-{name}", flags[name]) for name in ("N", "m", "L")}
+    if sizes := parse_grid("--size", size):
+        flags["size"] = sizes if len(sizes) > 1 else sizes[0]
     if dry_run:
-        _print_estimate(arguments, workers, scheduler, cluster, as_json)
+        slots = runtime.expected_slots(runtime.choose_settings(workers, scheduler, cluster))
+        with runtime.show_progress():
+            estimate = rsmdask.estimate_sweep(workers=slots, **_keywords(flags))
+        _print_estimate(vars(estimate), as_json)
         return
-    figures = figures or out.rstrip("/").removesuffix(".zarr") + "-figures"
-    check_sweep_figures(figures)
+    on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
+    keywords, figures = _keywords(flags), figures or _figures_beside(out)
+    rsmdask.report.check_sweep_figures(figures)
     with _resumable(out), on_cluster:
-        cube = Sweep(*arguments).run()
-    print_result(cube, as_json, figures=save_sweep_figures(cube, figures))
+        cube = rsmdask.sweep(**keywords)
+    print_result(cube, as_json, figures=rsmdask.report.save_sweep_figures(cube, figures))
 
 
 def evaluate(
@@ -125,13 +171,7 @@ def evaluate(
     data: _Data,
     out: _Out,
     methods: Annotated[
-        str,
-        typer.Option(
-            "--method",
-            "--methods",
-            metavar="LIST",
-            help=f"Any of {', '.join(BUILT_IN)}; or module:Class.",
-        ),
+        str, typer.Option("--method", "--methods", metavar="LIST", help=f"Any of {_METHODS}.")
     ] = "rsm",
     N: Annotated[
         int | None, typer.Option("-N", "--N", help=f"Subspace size. {_OWN}; 8 for rsm.")
@@ -142,23 +182,35 @@ def evaluate(
     L: Annotated[
         int | None, typer.Option("-L", "--L", help=f"Number of subspaces. {_OWN}; 500 for rsm.")
     ] = None,
-    train: _Train = "2",
+    train: _Train = None,
     repeats: _Repeats = 10,
     seed: _Seed = 0,
     band: _Band = None,
-    size: _Size = None,
+    probe_band: _ProbeBand = None,
+    size: Annotated[
+        int | None, typer.Option(help=f"Shrink ROIs to this side. {_OWN}; 32 for rsm.")
+    ] = None,
     equalize: _Equalize = None,
-    protocol: _Protocol = "first",
+    protocol: _Protocol = None,
     drop_short: _DropShort = False,
     tune: Annotated[
-        bool, typer.Option("--tune", help="Choose N and m on the training samples.")
+        bool,
+        typer.Option(
+            "--tune", help="Choose N and m, or what --vary lists, on the training samples."
+        ),
     ] = False,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=GRID",
+            help="The values for --tune to try, as shift=0:4, or a change to the probes as an "
+            "axis, as probe_rotate=0,10,20. Repeatable.",
+        ),
+    ] = None,
     fuse: Annotated[
         bool, typer.Option("--fuse", help="Make one decision from all the bands.")
     ] = False,
-    fit_on: Annotated[
-        str | None, typer.Option(metavar="OTHER.zarr", help="Learn from this data set instead.")
-    ] = None,
+    fit_on: _FitOn = None,
     keep_scores: Annotated[
         bool, typer.Option("--keep-scores", help="Keep the first repeat's scores, for export.")
     ] = False,
@@ -173,46 +225,70 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Compare methods on the same splits, and keep each probe's prediction."""
-    with _resumable(out), running(workers, scheduler, cluster, dashboard=True, profile=profile):
-        table = rsmdask.evaluate(
-            rsmdask.open_dataset(data),
-            parse_list(methods) or [],
-            N=N,
-            m=m,
-            L=L,
-            train=parse_grid("--train", train) or [],
-            repeats=repeats,
-            seed=seed,
-            band=parse_list(band),
-            protocol=protocol,
-            drop_short=drop_short,
-            tune=tune,
-            fuse=fuse,
-            fit_on=None if fit_on is None else rsmdask.open_dataset(fit_on),
-            keep_scores=keep_scores,
-            out=out,
-            **_method_options(context),
-        )
+    on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
+    keywords = _keywords(context.params)
+    with _resumable(out), on_cluster:
+        table = rsmdask.evaluate(**keywords)
     print_result(table, as_json)
 
 
 def print_result(result: "xr.Dataset", as_json: bool, **files: list[str]) -> None:
-    from rsmdask.report.summary import summarise, summary_text
-
     if as_json:
-        print_json(summarise(result) | files)
+        print_json(rsmdask.report.summarise(result) | files)
         return
-    print(summary_text(result))
+    print(rsmdask.report.summary_text(result))
     for kind, paths in files.items():
         print(f"{kind.capitalize()}: {', '.join(paths)}")
 
 
-def _method_options(context: typer.Context) -> dict[str, Any]:
-    given, others = context.params, parse_options(context.params["option"])
-    if taken := others.keys() & {*given, "dataset", "method", "methods"}:
-        raise InputError(f"{min(taken)} is not for --option. See --help for its own flag.")
-    flagged = ("size", "equalize", "lbp_radius", "grid", "filters")
-    return {name: given[name] for name in flagged} | others
+def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `rsmdask.sweep` or `rsmdask.evaluate`."""
+    keywords = {name: value for name, value in flags.items() if name not in _NOT_KEYWORDS}
+    keywords["train"] = parse_grid("--train", flags["train"], "all")
+    for name in ("band", "probe_band"):
+        keywords[name] = None if flags[name] is None else split_list(flags[name])
+    keywords |= _options(flags)
+    opened = {
+        path: rsmdask.open_dataset(path) for path in {*flags["data"], *(flags["fit_on"] or ())}
+    }
+    return keywords | {
+        "dataset": _one_or_by_name(flags["data"], opened),
+        "fit_on": _one_or_by_name(flags["fit_on"], opened) if flags["fit_on"] else None,
+    }
+
+
+def _options(flags: dict[str, Any]) -> dict[str, Any]:
+    fixed = parse_assignments(flags["option"] or [], "--option")
+    varied = parse_assignments(flags["vary"] or [], "--vary")
+    for name in [*fixed, *varied]:
+        if name in (*flags, "dataset", "method", "methods") and name not in _METHOD_FLAGS:
+            raise InputError(f"{name} is not for --option or --vary. See --help for its own flag.")
+        if flags.get(name) is not None or (name in fixed and name in varied):
+            raise InputError(f"{name} is given twice, by two flags. Give it once.")
+    options = {name: parse_value(text) for name, text in fixed.items()}
+    if flags.get("tune", True):  # where a list would be an axis
+        options = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
+    elif others := [name for name in varied if not name.startswith("probe_")]:
+        raise InputError(f"--vary {others[0]} needs --tune here. To see every value, use sweep.")
+    return options | {name: parse_values(f"--vary {name}", text) for name, text in varied.items()}
+
+
+def _one_or_by_name(paths: list[str], opened: dict[str, "xr.Dataset"]) -> Any:
+    """A store goes by its name without .zarr, or by its path if another has the same name."""
+    if len(set(paths)) < len(paths):
+        raise InputError("A data set is given twice. Give each once.")
+    names = {path: PurePath(path).name.removesuffix(".zarr") for path in opened}
+    if len(set(names.values())) < len(names):
+        names = {path: path for path in opened}
+    return opened[paths[0]] if len(paths) == 1 else {names[path]: opened[path] for path in paths}
+
+
+def _figures_beside(out: str) -> str:
+    if storage.Location.of(out).is_bucket:
+        return f"{out.rstrip('/')}/figures"
+    is_named = PurePath(out).name not in ("", "..")
+    named = out.rstrip("/") if is_named else str(Path(out).resolve())
+    return f"{named.removesuffix('.zarr')}-figures"
 
 
 @contextlib.contextmanager
@@ -227,29 +303,14 @@ def _resumable(out: str) -> Iterator[None]:
         raise
 
 
-def _print_estimate(
-    arguments: tuple[Any, ...],
-    workers: int | None,
-    scheduler: str | None,
-    cluster: str | None,
-    as_json: bool,
-) -> None:
-    from rsmdask.evaluation.estimate import estimate
-    from rsmdask.evaluation.sweep import Sweep
-    from rsmdask.runtime.clusters import expected_slots
-    from rsmdask.runtime.progress import clock, show_progress
-    from rsmdask.runtime.settings import choose_settings
-
-    slots = expected_slots(choose_settings(workers, scheduler, cluster))
-    with show_progress():
-        found = estimate(Sweep(*arguments), slots)
+def _print_estimate(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        print_json(vars(found))
+        print_json(found)
         return
-    print(f"Cells   {found.cells:,}, with {found.stored:.0%} of their work already stored")
-    print(f"Tasks   {found.tasks:,}, of which {found.searches:,} search and vote")
-    print(f"Memory  about {found.worker_bytes / 1e9:.1f} GB for each worker")
+    print(f"Cells   {found['cells']:,}, with {found['stored']:.0%} of their work already stored")
+    print(f"Tasks   {found['tasks']:,}, of which {found['searches']:,} search with probes")
+    print(f"Memory  about {found['worker_bytes'] / 1e9:.1f} GB for each worker")
     print(
-        f"Time    about {clock(found.seconds)} on {slots} workers: "
-        f"{clock(found.core_seconds)} of one core like this machine's"
+        f"Time    about {runtime.clock(found['seconds'])} on {found['workers']} workers: "
+        f"{runtime.clock(found['core_seconds'])} of one core like this machine's"
     )

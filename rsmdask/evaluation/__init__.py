@@ -1,8 +1,13 @@
-"""`sweep` and `evaluate`, as Dask graphs.
+"""Measure methods on data sets.
 
-Both make a `study` of a data set's `inputs`: `protocols` split them into `trials`, methods become
-`recipes`, and a `ledger` keeps the finished work.
+`sweep` and `evaluate` describe a study, and hand it to the `engine`. The work then passes through
+the folders in this order:
 
-`sweep` cuts its grid into tasks by `planning`, and runs them through `subspaces`. `evaluate`, after
-any `tuning`, makes `runs` whose `outcomes` fill a `table` with `metrics` and their `uncertainty`.
+- `study` checks the arguments, and says which cells there are and which samples each one uses.
+- `plan` finds what is stored and what cells share, and cuts the rest into tasks.
+- `tasks` holds what the workers run.
+- `metrics` turns what they keep into the field's figures.
+- `result` lays the figures out as an `xarray.Dataset`.
+
+`tuning` runs a plan of its own on folds of the training samples. `estimate` times a plan.
 """

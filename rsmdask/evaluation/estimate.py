@@ -1,23 +1,46 @@
-"""What a sweep will need, from its plan and from timing a few small tasks on this machine."""
+"""What a sweep will need, from its plan and from timing a few of its tasks on this machine."""
 
-import math
-import time
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-import dask.threaded
 import numpy as np
+from dask.task_spec import Task
+from dask.utils import key_split
 
-from rsmdask.evaluation.planning import Search
-from rsmdask.evaluation.sweep import Sweep
+from rsmdask.evaluation.engine import Engine
+from rsmdask.evaluation.plan.runs import Work
+from rsmdask.evaluation.tasks.builder import GraphBuilder
+from rsmdask.evaluation.tasks.stopwatch import Stopwatch
+from rsmdask.runtime.execution import Job, Threads
 from rsmdask.runtime.graph import Graph
 
-_TRIALS = 5
-_TRIAL_L = 40
+_TIMED_TASKS = 5
 _PROCESS_BYTES = 300e6  # Python, Dask and Numba before any data
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """What the rest of a sweep needs.
+
+    Attributes
+    ----------
+    cells
+        The cells of the result.
+    stored
+        The share of their work that is stored already.
+    tasks, searches
+        The tasks that are left, and those of them that search with probes.
+    worker_bytes
+        The memory that each worker needs.
+    workers
+        How many workers the work was cut for.
+    core_seconds, seconds
+        The time on one core like this machine's, and on all workers.
+    """
+
     cells: int
     stored: float
     tasks: int
@@ -28,56 +51,65 @@ class Estimate:
     seconds: float
 
 
-def estimate(sweep: Sweep, slots: int) -> Estimate:
-    searches, graph = sweep.tasks(slots), Graph()
-    sweep.outputs(graph, searches)
-    memory = max((_bytes(sweep, search) for search in searches), default=0)
-    modelled = [search.seconds for search in searches]
-    pace = _pace(sweep, searches) if searches else 0
-    core_seconds = pace * sum(modelled)
-    seconds = max(core_seconds / slots, pace * max(modelled, default=0))
-    tasks, worker_bytes = len(graph.tasks), int(_PROCESS_BYTES + memory)
+def estimate(engine: Engine, workers: int) -> Estimate:
+    engine.read_images()
+    work, builder = engine.plan().missing_work(workers), GraphBuilder()
+    searches = {one.add_to(builder).key for one in work}
+    paces, step_seconds = _time_some(work)
+    seconds = [paces[one.stage] * one.cost for one in work]
+    steps = Counter(map(key_split, builder.graph.tasks.keys() - searches))
+    core_seconds = sum(seconds) + sum(step_seconds.get(name, 0) * n for name, n in steps.items())
     return Estimate(
-        sweep.accuracy.size,
-        sweep.reused(),
-        tasks,
-        len(searches),
-        worker_bytes,
-        slots,
-        core_seconds,
-        seconds,
+        cells=engine.cells,
+        stored=engine.job.reused,
+        tasks=len(builder.graph.tasks),
+        searches=len(work),
+        worker_bytes=int(_PROCESS_BYTES + max((one.memory for one in work), default=0)),
+        workers=workers,
+        core_seconds=core_seconds,
+        seconds=max([core_seconds / workers, *seconds]),
     )
 
 
-def _pace(sweep: Sweep, searches: list[Search]) -> float:
-    """Real seconds for each modelled one, from an even sample of the tasks cut to a short L."""
-    by_cost = sorted(searches, key=lambda search: search.seconds)
-    real = modelled = 0.0
-    for index in np.unique(np.linspace(0, len(by_cost) - 1, _TRIALS).round().astype(int)):
-        search = by_cost[index]
-        short = replace(search, of=replace(search.of, L_values=[min(_TRIAL_L, search.sizes["L"])]))
-        graph = Graph()
-        task = graph.tasks[sweep.outputs(graph, [short])[-1].task.key]
-        inputs = dict(
-            zip(
-                task.dependencies,
-                dask.threaded.get(graph.tasks, list(task.dependencies)),
-                strict=True,
-            )
+def _time_some(work: Sequence[Work]) -> tuple[dict[str, float], dict[str, float]]:
+    """Each stage's seconds for a unit of cost, and the mean seconds of the steps before them."""
+    graph = _TimedGraph()
+    builder, timed = GraphBuilder(graph), {}
+    for stage in {one.stage for one in work}:
+        by_cost = sorted((one for one in work if one.stage == stage), key=lambda one: one.cost)
+        for index in np.linspace(0, len(by_cost) - 1, _TIMED_TASKS).round().astype(int):
+            short = by_cost[index].shortened()
+            timed[short.add_to(builder)] = short
+    Job("Estimate", backend=Threads()).compute(graph, "Time a few tasks", list(timed))
+
+    paces = {}
+    for stage in {one.stage for one in work}:
+        own = {task.key: one for task, one in timed.items() if one.stage == stage}
+        seconds = sum(graph.seconds.pop(key) for key in own)
+        paces[stage] = seconds / sum(one.cost for one in own.values())
+    steps = defaultdict(list)
+    for key, seconds in graph.seconds.items():
+        steps[key_split(key)].append(seconds)
+    return paces, {name: float(np.mean(each)) for name, each in steps.items()}
+
+
+@dataclass
+class _TimedGraph(Graph):
+    """Notes each task's processor time, with that of the calls that are its arguments."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def call(self, function: Callable[..., Any], *args: Any, key: str | None = None) -> Task:
+        if key is None:
+            return super().call(function, *args)
+        # Arguments are computed in their order, so the stopwatch starts before the others.
+        return super().call(
+            partial(self._timed, key, function), Task(None, Stopwatch), *args, key=key
         )
-        if not modelled:
-            task(inputs)  # loads the compiled code
-        started = time.thread_time()
-        task(inputs)
-        real, modelled = real + time.thread_time() - started, modelled + short.seconds
-    return real / modelled
 
-
-def _bytes(sweep: Sweep, search: Search) -> int:
-    """The arrays of one search, and the prepared images that its worker may hold meanwhile."""
-    (rows, cols), trial, (N, m, L) = sweep.shape, search.of.trial, search.sizes.values()
-    image, gallery, probes = 4 * rows * cols, len(trial.gallery_palms), len(search.block)
-    features = 4 * gallery * N * (m + 16 * math.ceil(m / 16))
-    votes = 2 * probes * len(search.m_values) * len(trial.enrolled_palms)
-    model = 8 * rows * (4 * rows * cols + L * m)
-    return image * (3 * gallery + 2 * probes) + features + votes + model
+    def _timed(
+        self, key: str, function: Callable[..., Any], stopwatch: Stopwatch, *args: Any
+    ) -> Any:
+        result = function(*args)
+        self.seconds[key] = stopwatch.seconds()
+        return result

@@ -1,48 +1,51 @@
-"""The paper's choice of N and m: 2-fold cross-validation on the training samples alone."""
+"""Choose a method's options by 2-fold cross-validation on the training samples alone."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from rsmdask.errors import InputError
-from rsmdask.evaluation.ledger import Ledger
-from rsmdask.evaluation.protocols import Split
-from rsmdask.evaluation.recipes import Recipe
-from rsmdask.evaluation.subspaces import SubspaceTasks, at_last_L
-from rsmdask.evaluation.trials import Trial, even_blocks
+from rsmdask.evaluation.metrics.figures import Figures
+from rsmdask.evaluation.plan.checkpoints import Checkpoints
+from rsmdask.evaluation.plan.planner import MOST_RUNS, Planner, Settings, runs_for
+from rsmdask.evaluation.plan.runs import Keep
+from rsmdask.evaluation.study.axes import Axes
+from rsmdask.evaluation.study.splits import BandSplit, DatasetSplits, Position, positions
+from rsmdask.evaluation.study.study import Study
+from rsmdask.evaluation.tasks import fitting
+from rsmdask.evaluation.tasks.builder import GraphBuilder
 from rsmdask.labels import place_in_palm
-from rsmdask.methods.contract import Draw
-from rsmdask.methods.rsm.search import largest_batch
-from rsmdask.runtime.execution import Job, Output
-from rsmdask.runtime.graph import Graph, digest
+from rsmdask.methods.registry import open_options
+from rsmdask.methods.spec import MethodSpec
+from rsmdask.runtime.execution import Job
 
-CANDIDATES = range(2, 31, 2)
 SIGNIFICANCE = 0.05
 
-_MOST_BLOCK_PROBES = 2000
 
-
-def folds(trial: Trial) -> list[Trial]:
+def folds_of(split: BandSplit) -> list[BandSplit]:
     """Halve each palm's samples if each half keeps two; else, as Sw would be zero, the palms."""
-    samples, palms = trial.split.training, trial.training_palms
+    palms = split.training_palms
     counts, places = np.bincount(palms), place_in_palm(palms)
     if counts.min() >= 4:
         early = places < counts[palms] // 2
-        splits = [Split(samples[half], samples[half], samples[~half]) for half in (early, ~early)]
+        masks = [(half, half, ~half) for half in (early, ~early)]
     elif np.count_nonzero(counts >= 2) >= 4:
         paired = counts[palms] >= 2
         odd = np.cumsum(counts >= 2)[palms] % 2 == 1
-        splits = [
-            Split(samples[~held], samples[held & enrolled], samples[held & ~enrolled])
+        masks = [
+            (~held, held & enrolled, held & ~enrolled)
             for held in (paired & odd, paired & ~odd)
             for enrolled in (places == 0, places > 0)
         ]
     else:
         raise InputError("Tuning needs train=2 or more, and at least four palms.")
-    return [Trial(trial.teacher, trial.teacher, split, trial.seed) for split in splits]
+    samples = split.training
+    return [BandSplit(samples[a], samples[b], samples[c], split.seed) for a, b, c in masks]
 
 
 def chance_of_lead(gains: np.ndarray) -> float:
@@ -55,83 +58,145 @@ def chance_of_lead(gains: np.ndarray) -> float:
 
 @dataclass(eq=False)
 class Tuner:
-    """Keeps the method's N and m, unless a cell beats them by more than chance explains."""
+    """One method on one training set.
 
-    recipe: Recipe
-    trial: Trial
-    errors: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # of each palm, by cell
+    If ``keeps_own``, its own setting stays unless another beats it by more than chance explains.
+    """
+
+    spec: MethodSpec
+    folds: list[BandSplit]
+    axes: Axes
+    keeps_own: bool
+    _own_errors: np.ndarray = field(init=False)  # (palm,)
+    _errors: np.ndarray | None = None  # (*axes, palm)
 
     def __post_init__(self) -> None:
-        self.folds, self.draw = folds(self.trial), Draw(self.trial.seed)  # the first repeat's
-        self.shape = self.recipe.method.prepared_shape(self.trial.teacher.blank)
-        self.default = self.recipe.sizes["N"], self.recipe.sizes["m"]
-        self.N_values = [N for N in CANDIDATES if self.shape[1] >= N]
-        self.m_values = [m for m in CANDIDATES if m <= self.shape[0]]
-        self.level = SIGNIFICANCE / max(1, len(self.N_values) * len(self.m_values))
+        self._level = SIGNIFICANCE / max(1, math.prod(map(len, self.axes.values())))
+        self._own_errors = np.zeros(len(self.folds[0].probes.images.labels.names), np.int32)
+
+    def try_own(self, planner: Planner) -> None:
+        if self.keeps_own:
+            self._try(planner, {}, self._own_errors)
 
     def can_be_beaten(self) -> bool:
-        """Whether even a cell without errors would pass the test."""
-        return chance_of_lead(self.errors[self.default]) < self.level
+        """Whether even a setting without errors would pass the test."""
+        is_open = not self.keeps_own or chance_of_lead(self._own_errors) < self._level
+        return is_open and all(self.axes.values())
 
-    def choice(self) -> dict[str, int]:
-        usual = self.errors[self.default]
-        better = [cell for cell, e in self.errors.items() if chance_of_lead(usual - e) < self.level]
-        N, m = min([self.default, *better], key=lambda c: (self.errors[c].sum(), c[0] * c[1], c))
-        return self.recipe.sizes | {"N": N, "m": m}
+    def try_grid(self, planner: Planner) -> None:
+        self._errors = np.zeros((*map(len, self.axes.values()), len(self._own_errors)), np.int32)
+        self._try(planner, self.axes, self._errors)
 
-    def outputs(self, graph: Graph, ledger: Ledger, cells: dict[int, list[int]]) -> list[Output]:
-        """Count the stored errors of these m for each N, and give the tasks for the rest."""
-        outputs = []
-        for fold in self.folds:
-            tasks = SubspaceTasks(graph, fold, self.recipe)
-            for N, m_values in cells.items():
-                sizes = self.recipe.sizes | {"N": N, "m": m_values[-1]}
-                key = digest("tune", self.recipe.family, fold.content, sizes, m_values, self.draw)
-                stored = ledger.stored([key])[key]
-                fitting = largest_batch(self.shape, len(fold.enrolled_palms), len(m_values))
-                count = -(-len(fold.truth) // min(fitting, _MOST_BLOCK_PROBES))
-                for block in even_blocks(range(len(fold.truth)), count):
-                    add = partial(self._add, fold.split.probes[block], N, m_values)
-                    if (part := f"{block.start}-{block.stop}") in stored:
-                        add(stored[part]["right"])
-                        continue
-                    task = tasks.search(at_last_L, sizes, m_values, self.draw, block, shared=True)
-                    outputs.append(Output(task, "Tune", partial(_keep, ledger, key, part, add), N))
-        return outputs
+    @cached_property
+    def choice(self) -> MethodSpec:
+        """The setting with the fewest errors. A tie goes to the smaller values."""
+        if self._errors is None:
+            return self.spec
+        own = {name: self.spec.options[name] for name in self.axes}
+        candidates = [(own, self._own_errors)] if self.keeps_own else []
+        for position, values in positions(self.axes):
+            errors = self._errors[tuple(position.values())]
+            if not self.keeps_own or chance_of_lead(self._own_errors - errors) < self._level:
+                candidates.append((values, errors))
+        best, _ = min(candidates, key=lambda one: (one[1].sum(), _product(one[0].values())))
+        return self.spec.with_options(best)
 
-    def _add(self, probes: np.ndarray, N: int, m_values: list[int], right: np.ndarray) -> None:
-        labels = self.trial.teacher.labels
-        for m, is_right in zip(m_values, right.T, strict=True):
-            wrong = np.bincount(labels.palms[probes[~is_right]], minlength=len(labels.names))
-            self.errors[N, m] = self.errors.get((N, m), 0) + wrong
+    def _try(self, planner: Planner, axes: Axes, errors: np.ndarray) -> None:
+        def count(fold: BandSplit, position: Position, figures: Figures) -> None:
+            counts = errors[tuple(position[name] for name in axes)]
+            *settings, probes = np.nonzero(~figures["is_right"])
+            np.add.at(counts, (*settings, fold.probes.palms[probes]), 1)
+
+        settings = Settings.over(self.spec, axes, Keep.RIGHT_PROBES)
+        for fold in self.folds:  # with the first repeat's draw
+            planner.add(settings, [fold], 0, Keep.RIGHT_PROBES, partial(count, fold))
 
 
-def tune(job: Job, ledger: Ledger, tuners: Sequence[Tuner]) -> None:
-    """First the default cell, then the grid only where its errors leave room to beat it."""
-    for teacher in {tuner.trial.teacher for tuner in tuners}:
-        pupils = [tuner for tuner in tuners if tuner.trial.teacher is teacher]
-        band = teacher.narrowed(np.unique(np.hstack([t.trial.split.training for t in pupils])))
-        for tuner in pupils:
-            tuner.folds = [replace(fold, band=band, teacher=band) for fold in tuner.folds]
+def key_of(spec: MethodSpec, split: BandSplit) -> Hashable:
+    """Splits that have the same training samples are tuned once."""
+    return spec, split.training.images, split.training.samples.tobytes()
 
-    graph = Graph()
-    defaults = (t.outputs(graph, ledger, {t.default[0]: [t.default[1]]}) for t in tuners)
-    job.run(graph, list(chain(*defaults)))
+
+def tuners_for(study: Study, datasets: Sequence[DatasetSplits]) -> dict[Hashable, Tuner]:
+    """By `key_of`. A method is tuned over the study's axes that it has, or else over its own."""
+    if study.tuning_axes is None:
+        return {}
+    tuners: dict[Hashable, Tuner] = {}
+    for split in (split for data in datasets for split in data.band_splits):
+        for spec in study.methods:
+            if (key := key_of(spec, split)) not in tuners and (
+                tuner := _tuner(spec, split, study.tuning_axes)
+            ):
+                tuners[key] = tuner
+    if not tuners:
+        labels = ", ".join(spec.label for spec in study.methods)
+        raise InputError(
+            f"Tuning chooses N and m, which none of {labels} has. To tune other options, list "
+            "their values: shift=[0, 2] in Python, or --vary shift=0,2."
+        )
+    _prepare_training_samples_alone(list(tuners.values()))
+    return tuners
+
+
+def tune(job: Job, checkpoints: Checkpoints, tuners: Sequence[Tuner]) -> None:
+    """First each method's own setting, then the grid, where its errors leave room to beat it."""
+    own, grid = Planner(job, checkpoints), Planner(job, checkpoints)
+    for tuner in tuners:
+        tuner.try_own(own)
+    own.reuse()
+    own.run("Tune")
 
     beatable = [tuner for tuner in tuners if tuner.can_be_beaten()]
-    wanted = [SubspaceTasks(graph, fold, t.recipe).rank for t in beatable for fold in t.folds]
-    ranks, outputs = iter(job.compute(graph, "Reduce scatter", wanted)), []
+    _leave_out_unsuitable_values(job, beatable)
     for tuner in beatable:
-        rank = min(next(ranks) for _ in tuner.folds)
-        others = {N: [m for m in tuner.m_values if (N, m) != tuner.default] for N in tuner.N_values}
-        outputs += tuner.outputs(
-            graph, ledger, {N: m for N, m in others.items() if m and rank >= N}
-        )
-    job.run(graph, outputs)
+        tuner.try_grid(grid)
+    grid.reuse()
+    grid.run("Tune")
 
 
-def _keep(
-    ledger: Ledger, key: str, part: str, add: Callable[[np.ndarray], None], right: np.ndarray
-) -> None:
-    add(right)
-    ledger.save(key, part, {"right": right})
+def _tuner(spec: MethodSpec, split: BandSplit, asked: Axes) -> Tuner | None:
+    example, options = split.training.images.example(spec), open_options(spec)
+    if axes := {name: values for name, values in asked.items() if name in options}:
+        if runs_for(spec, axes, Keep.RIGHT_PROBES) > MOST_RUNS:
+            raise InputError(f"The grid is too large: tuning tries up to {MOST_RUNS:,} settings.")
+        for _, (varied,) in Settings.over(spec, axes, Keep.RIGHT_PROBES).points:
+            varied.method.check(example)
+        is_listed = all(spec.options.get(name) in values for name, values in axes.items())
+        return Tuner(spec, folds_of(split), axes, keeps_own=is_listed)
+    axes = {name: v for name, v in spec.method.tuning_grid(example).items() if name in options}
+    return Tuner(spec, folds_of(split), axes, keeps_own=True) if axes else None
+
+
+def _prepare_training_samples_alone(tuners: Sequence[Tuner]) -> None:
+    pools: dict[Any, np.ndarray] = {}
+    for fold in (fold for tuner in tuners for fold in tuner.folds):
+        used = [pools.get(fold.probes.images, []), *(some.samples for some in fold.selections)]
+        pools[fold.probes.images] = np.unique(np.concatenate(used)).astype(int)
+    for tuner in tuners:
+        tuner.folds = [
+            BandSplit(*(replace(s, pool=pools[s.images]) for s in fold.selections), fold.seed)  # type: ignore[call-arg, arg-type]
+            for fold in tuner.folds
+        ]
+
+
+def _leave_out_unsuitable_values(job: Job, tuners: Sequence[Tuner]) -> None:
+    """A fold is smaller than the training set, so it may not support the largest values."""
+    builder, tasks = GraphBuilder(), {}
+    for tuner in (tuner for tuner in tuners if tuner.spec.method.fits_in_two_steps):
+        spec = tuner.spec
+        for fold in tuner.folds:
+            for name in tuner.axes.keys() & spec.late.keys():
+                settings = [spec.late | {name: value} for value in tuner.axes[name]]
+                given = (fitting.suitable, builder.steps(fold, spec).analysis, settings)
+                tasks[tuner, name, fold] = builder.graph.add("check-options", None, *given)
+    unsuitable: dict[tuple[Tuner, str], set[int]] = {}
+    results = job.compute(builder.graph, "Check options", list(tasks.values()))
+    for (tuner, name, _), suits in zip(tasks, results, strict=True):
+        unsuitable.setdefault((tuner, name), set()).update(np.flatnonzero(~suits))
+    for (tuner, name), indices in unsuitable.items():
+        kept = [value for index, value in enumerate(tuner.axes[name]) if index not in indices]
+        tuner.axes = tuner.axes | {name: kept or tuner.axes[name]}
+
+
+def _product(values: Any) -> float:
+    return math.prod(abs(float(value)) for value in values if isinstance(value, Real))

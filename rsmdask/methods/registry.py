@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import importlib.metadata
+import inspect
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -52,16 +53,36 @@ def load_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> 
     for label in labels:
         if labels.count(label) > 1:
             raise InputError(f"The method {label} is given twice.")
-    for option in given:
+    check_options_are_used(given, specs)
+    return specs
+
+
+def check_options_are_used(options: Iterable[str], specs: Sequence[MethodSpec]) -> None:
+    for option in options:
         if not any(option in open_options(spec) for spec in specs):
             raise InputError(_unused(option, specs))
-    return specs
 
 
 def open_options(spec: MethodSpec) -> set[str]:
     """The method's options, but for those that its label settles."""
     carried = parse_method(spec.label)[1] if spec.name else {}
     return {EQUALIZE, *option_names(type(spec.method))} - carried.keys()
+
+
+def option_defaults(wanted: Sequence[str | Method]) -> dict[str, Any]:
+    """What each option of these methods is when it is not given, if it need not be."""
+    defaults: dict[str, Any] = {EQUALIZE: False}
+    for method in reversed(wanted):
+        if isinstance(method, str):
+            kind = _find(parse_method(method)[0])
+            parameters = inspect.signature(kind).parameters.values()
+            defaults |= {p.name: p.default for p in parameters if p.default is not p.empty}
+            for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+                if callable(field.default_factory):
+                    defaults[field.name] = field.default_factory()
+        elif isinstance(method, Method):
+            defaults |= {name: getattr(method, name, None) for name in option_names(type(method))}
+    return defaults
 
 
 def installed_methods() -> dict[str, str]:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import inspect
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -14,7 +15,7 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.hashing import digest
 from rsmdask.imaging.equalize import equalize
-from rsmdask.methods.contract import Draw, Matcher, Method
+from rsmdask.methods.contract import Draw, Matcher, Method, NestedSearch
 from rsmdask.methods.user_code import UserCode
 
 EQUALIZE = "equalize"  # an option of every method: of its own, or else done before it
@@ -74,6 +75,30 @@ class MethodSpec:
 
     def key(self, ignoring: Collection[str] = ()) -> str:
         """A hash of all that decides the method's answers, but for some options."""
+        if (ignoring := frozenset(ignoring)) not in self._keys:
+            self._keys[ignoring] = self._key(ignoring)
+        return self._keys[ignoring]
+
+    @property
+    def early_key(self) -> str:
+        """A hash of all that decides `adapt`, `prepare` and `analyse`."""
+        return self.key(ignoring=self.method.late_options)
+
+    @cached_property
+    def late(self) -> dict[str, Any]:
+        """The value of each of the method's `late_options`."""
+        return {name: self.options[name] for name in self.method.late_options}
+
+    @staticmethod
+    def stable(value: Any) -> Any:
+        """An option's value as `digest` takes it."""
+        return value if isinstance(value, int | float | str | None) else cloudpickle.dumps(value)
+
+    @cached_property
+    def _keys(self) -> dict[frozenset[str], str]:
+        return {}
+
+    def _key(self, ignoring: frozenset[str]) -> str:
         state = {name: value for name, value in vars(self.method).items() if name not in ignoring}
         if self.code:
             return digest(self.code.identity, cloudpickle.dumps(state), self.equalize_first)
@@ -85,6 +110,26 @@ class MethodSpec:
         """Whether `fit` reads the training samples."""
         kind = type(self.method)
         return kind.fit is not Method.fit or kind.analyse is not Method.analyse
+
+    @property
+    def has_nested_search(self) -> bool:
+        """Not if a subclass has changed the fit, which an inherited search knows nothing of."""
+        owners = (vars(kind) for kind in type(self.method).__mro__)
+        latest = next(own for own in owners if own.keys() & {"fit_search", "fit_analysed"})
+        is_declared = type(self.method).fit_search is not Method.fit_search
+        return self.method.fits_in_two_steps and is_declared and "fit_search" in latest
+
+    def draw(self, seed: int, repeat: int) -> Draw:
+        """Repeats in which nothing is random have the same one."""
+        return Draw(seed, repeat if self.method.is_random else 0)
+
+    def scoring_draw(self, draw: Draw) -> Draw:
+        return draw if self.method.scores_are_random else Draw(draw.seed)
+
+    def prepared_bytes(self, images: np.ndarray) -> int:
+        """Roughly, of one image. Nothing is prepared to find out."""
+        says = type(self.method).prepared_shape is not Method.prepared_shape
+        return 4 * math.prod(self.method.prepared_shape(images) if says else images.shape[1:])
 
     def adapt(self, images: np.ndarray, seed: int) -> Self:
         return replace(self, _method=self.lend(self.method).adapt(self._input(images), seed))
@@ -107,6 +152,9 @@ class MethodSpec:
 
     def fit_analysed(self, analysis: Any, draw: Draw) -> Matcher:
         return self._checked(self.lend(self.method).fit_analysed(self.lend(analysis), draw))
+
+    def fit_search(self, analysis: Any, draw: Draw) -> NestedSearch:
+        return self.lend(self.method).fit_search(self.lend(analysis), draw)
 
     def lend(self, shared: Any) -> Any:
         """Something that other tasks use too, for the method to use."""

@@ -1,8 +1,12 @@
 """Task graphs with readable keys that follow from what a task computes."""
 
+import contextlib
+import os
 import socket
+import threading
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,13 +47,43 @@ class Graph:
         """
         key = f"{name}-{uuid.uuid4().hex if content is None else digest(content)}"
         if key not in self.tasks:
-            self.tasks[key] = Task(key, _call, rsmdask.__version__, function, *args)
+            self.tasks[key] = self.call(function, *args, key=key)
         return TaskRef(key)
 
+    def call(self, function: Callable[..., Any], *args: Any, key: str | None = None) -> Task:
+        """``function(*args)``. As an argument of a task, it runs inside that one."""
+        return Task(key, _call, rsmdask.__version__, function, *args)
 
-def nested(function: Callable[..., Any], *args: Any) -> Task:
-    """``function(*args)`` as an argument of a task: run inside it, under the rules of any task."""
-    return Task(None, _call, rsmdask.__version__, function, *args)
+
+class TaskClock:
+    """Processor time of this process and its finished children, split among the running tasks."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._tasks, self._total, self._share = 0, 0.0, 0.0
+
+    def seconds(self) -> float:
+        """What a task that had always been running would have been charged."""
+        return self._advance(0)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._advance(1)
+        try:
+            yield
+        finally:
+            self._advance(-1)
+
+    def _advance(self, started_tasks: int) -> float:
+        with self._lock:
+            times = os.times()
+            total = time.process_time() + times.children_user + times.children_system
+            self._share += (total - self._total) / max(1, self._tasks)
+            self._tasks, self._total = self._tasks + started_tasks, total
+            return self._share
+
+
+task_clock = TaskClock()
 
 
 def _call(version: str, function: Callable[..., Any], *args: Any) -> Any:
@@ -58,5 +92,5 @@ def _call(version: str, function: Callable[..., Any], *args: Any) -> Any:
             f"A worker on {socket.gethostname()} has rsmdask {rsmdask.__version__}, this machine "
             f"{version}. Install the same version everywhere."
         )
-    with one_blas_thread():
+    with one_blas_thread(), task_clock.running():
         return function(*args)

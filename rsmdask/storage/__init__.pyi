@@ -1,1 +1,2 @@
 from .kinds import store_kind as store_kind
+from .location import Location as Location

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 KINDS = ("sweep", "evaluation")
 Checkpoint = Mapping[str, np.ndarray]
-Piece = Checkpoint
 
 _CHECKPOINTS = "pieces"
 _JOURNAL = ".journal"
@@ -103,8 +102,6 @@ class ResultStore:
         content = io.BytesIO()
         np.savez_compressed(content, allow_pickle=False, name=name, **checkpoint)
         self._checkpoint(name).write(content.getvalue())
-
-    piece_names, read_piece, write_piece = checkpoint_names, read_checkpoint, write_checkpoint
 
     def publish(self, result: "xr.Dataset") -> None:
         """Show ``result``, unless another run of the same job has shown more of it."""

@@ -1,8 +1,8 @@
 """The result's figures against scikit-learn, SciPy and literal counts on all the scores."""
 
 import itertools
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import numba
@@ -13,10 +13,10 @@ from scipy import stats
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
 import rsmdask
-from rsmdask.evaluation import metrics, table, uncertainty
-from rsmdask.evaluation.metrics import Tradeoff
-from rsmdask.evaluation.selection import sorted_at
-from rsmdask.evaluation.stopwatch import working_time
+from rsmdask.evaluation.metrics import rates, uncertainty
+from rsmdask.evaluation.metrics.rates import Tradeoff
+from rsmdask.evaluation.metrics.selection import sorted_at
+from rsmdask.evaluation.tasks.stopwatch import Stopwatch
 
 PALMS, SAMPLES, TRAIN = 30, 6, 2
 
@@ -57,7 +57,7 @@ def eer_of(fmr, fnmr):
 
 
 def one_cell(dataset, method, **options):
-    return rsmdask.evaluate(dataset, method, repeats=1, **options).squeeze(table.DIMS)
+    return rsmdask.evaluate(dataset, method, repeats=1, **options).squeeze(["method", "band", "train", "repeat"])
 
 
 @pytest.mark.parametrize("decimals", [12, 0], ids=["distinct", "tied"])
@@ -71,8 +71,8 @@ def test_eer_and_det_are_those_of_scikit_learns_roc(decimals, prefix):
     cell = one_cell(dataset, method)
 
     assert 0.02 < cell[f"{prefix}eer"] == pytest.approx(eer_of(fmr, fnmr), abs=1e-12)
-    measurable = metrics.FMR * np.sum(~is_genuine) >= 1
-    wanted = [fnmr[fmr <= rate + 1e-12].min() for rate in metrics.FMR]
+    measurable = rates.FMR * np.sum(~is_genuine) >= 1
+    wanted = [fnmr[fmr <= rate + 1e-12].min() for rate in rates.FMR]
     np.testing.assert_allclose(
         cell[f"{prefix}fnmr"], np.where(measurable, wanted, np.nan), 0, 1e-12
     )
@@ -84,7 +84,7 @@ def test_condensed_blocks_count_false_matches_to_a_thousandth(seed):
     is_genuine = np.eye(300, dtype=bool)
     blocks = [random.normal(random.random(), 1, (300, 300)) + is_genuine for _ in range(3)]
     blocks = [block.round([12, 1][seed % 2]) for block in blocks]
-    condensed = [metrics.condense(block, is_genuine) for block in blocks]
+    condensed = [rates.condense(block, is_genuine) for block in blocks]
     assert len(condensed[0]["impostor_strata"]) < 6000
 
     impostors = np.sort(np.concatenate([block[~is_genuine] for block in blocks]))
@@ -92,7 +92,7 @@ def test_condensed_blocks_count_false_matches_to_a_thousandth(seed):
     exact = len(impostors) - np.searchsorted(impostors, thresholds)
     counted = Tradeoff.of_blocks(condensed).alarm_rates(thresholds) * len(impostors)
     np.testing.assert_allclose(counted, exact, rtol=1e-3)
-    few = exact <= metrics.EXACT_IMPOSTORS
+    few = exact <= rates.EXACT_IMPOSTORS
     np.testing.assert_array_equal(counted[few].round(), exact[few])
 
 
@@ -247,11 +247,18 @@ def test_too_many_scores_are_refused():
         rsmdask.evaluate(dataset, Nearest(), repeats=1, keep_scores=True)
 
 
-def test_time_per_probe_counts_preparation_and_search():
-    def burn(seconds):
+@pytest.mark.parametrize("in_a_thread", [False, True])
+def test_time_per_probe_counts_preparation_and_search_in_any_thread(in_a_thread):
+    def spin(seconds):
         until = time.thread_time() + seconds
         while time.thread_time() < until:
             pass
+
+    def burn(seconds):
+        if not in_a_thread:
+            return spin(seconds)
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(spin, [seconds / 2] * 2))
 
     class Slow(Nearest):
         def prepare(self, images):
@@ -262,16 +269,11 @@ def test_time_per_probe_counts_preparation_and_search():
             burn(0.0003 * len(probes))
             return super().score(probes, gallery)
 
-    assert one_cell(noisy_palms(), Slow()).seconds_per_probe >= 0.0005
+    with dask.config.set(num_workers=1):
+        assert 0.0005 <= one_cell(noisy_palms(), Slow()).seconds_per_probe < 0.005
 
 
-def test_compiling_is_not_work_and_is_kept_apart_by_thread():
-    working, whole = working_time(), time.thread_time()
+def test_compiling_is_not_work():
+    stopwatch, whole = Stopwatch(), time.thread_time()
     numba.njit(lambda x: x + 1)(1)
-    assert 0 <= working_time() - working < (time.thread_time() - whole) / 2
-
-    elsewhere = []
-    thread = threading.Thread(target=lambda: elsewhere.append(working_time()))
-    thread.start()
-    thread.join()
-    assert elsewhere[0] >= 0
+    assert 0 <= stopwatch.seconds() < (time.thread_time() - whole) / 2

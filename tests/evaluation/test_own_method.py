@@ -3,6 +3,7 @@ import os
 import pickle
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,25 +12,32 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from distributed import Client
 
 import rsmdask
 from rsmdask.errors import ClusterError
-from rsmdask.evaluation.recipes import load_recipes
+from rsmdask.methods import load_method
+from tests.samples import noisy_dataset
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-method.md").read_text()
 MODULE = """
+import functools
 import pathlib
 
 import rsmdask
 from own_helper import SIGN
 
 
+@functools.cache
+def weight():
+    return float(pathlib.Path(__file__).with_name("weight.txt").read_text())
+
+
 class Mine(rsmdask.Method, rsmdask.Matcher):
     {line}
 
     def score(self, probes, gallery):
-        weight = float(pathlib.Path(__file__).with_name("weight.txt").read_text())
-        return -abs(probes[:, None] - gallery).sum(axis=(2, 3)) * SIGN * weight * {factor}
+        return -abs(probes[:, None] - gallery).sum(axis=(2, 3)) * SIGN * weight() * {factor}
 """
 
 
@@ -55,7 +63,7 @@ def write(tmp_path, monkeypatch):
             os.utime(file, (1e9, 1e9))
 
     yield write
-    for name in ("own_module", "own_helper"):
+    for name in ("own_module", "own_helper", "own_tools", "own_tools.signs"):
         sys.modules.pop(name, None)
 
 
@@ -110,20 +118,30 @@ def test_a_version_lets_work_be_reused_until_the_code_changes(dataset, write, ca
     assert accuracy(dataset, "out.zarr") == 0
 
 
-def test_workers_that_are_already_running_find_the_module_and_its_edits(dataset, write):
-    from distributed import Client
+def test_a_helper_in_a_folder_without_an_init_file_counts_as_code(dataset, write):
+    Path("own_tools").mkdir()
+    for sign in (1, -1):
+        write(line="version = 1")
+        Path("own_helper.py").write_text("from own_tools.signs import SIGN")
+        Path("own_tools/signs.py").write_text(f"SIGN = {sign:+}")
+        assert accuracy(dataset, "out.zarr") == (sign == 1)
 
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with Client(n_workers=2, **options):
+
+def test_running_workers_load_new_weights_and_refuse_edited_code(dataset, write):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=1, **options, scheduler_kwargs={"dashboard": False}):
         write()
         assert accuracy(dataset) == 1
-        write(sign=-1)
+        Path("weight.txt").write_text("-1")
         assert accuracy(dataset) == 0
+        write(sign=-1)
+        with pytest.raises(ClusterError, match=r"own_helper.py has changed .* Restart the workers"):
+            accuracy(dataset)
 
 
 def test_a_machine_with_other_code_or_none_is_named(write, monkeypatch):
     write()
-    sent = pickle.dumps(load_recipes(["own_module:Mine"], {}))
+    sent = pickle.dumps(load_method("own_module:Mine"))
     monkeypatch.setattr(os, "getpid", lambda: 0)  # from here on, this is that machine
     for change, fault in [
         (lambda: write(factor=-1), "another"),
@@ -131,8 +149,24 @@ def test_a_machine_with_other_code_or_none_is_named(write, monkeypatch):
     ]:
         del sys.modules["own_module"]
         change()
+        shutil.rmtree("__pycache__")
         with pytest.raises(ClusterError, match=f"has {fault} own_module"):
-            pickle.loads(sent)
+            _ = pickle.loads(sent).method
+
+
+def test_a_failed_sample_never_reaches_prepare(dataset):
+    class Strict(rsmdask.SubspaceMethod):
+        def prepare(self, images):
+            assert images.any(axis=(1, 2)).all()
+            return images
+
+    failed = np.isin(np.arange(40), [0, 7])[:, None]
+    holed = dataset.assign(image=dataset.image * ~failed[..., None, None])
+    holed = holed.assign_coords(failure=(("sample", "band"), np.where(failed, "no ROI", "")))
+    method, other = Strict(N=2, m=2, L=3), noisy_dataset(shape=(6, 6))
+    assert rsmdask.sweep(holed, method=method, probe_blur=[0, 1]).accuracy.notnull().all()
+    for how in ({"tune": True}, {"fit_on": other}, {"protocol": "all-pairs"}):
+        assert rsmdask.evaluate(holed, method, repeats=1, **how).pair_eer.notnull().all()
 
 
 def test_a_method_may_write_to_itself_and_to_its_arguments(dataset):
@@ -182,7 +216,7 @@ def test_a_broken_method_is_named(dataset, method, message):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"), [("def (", r"own_module.py, line 9"), ("def __init__(s, x): ...", "'x'")]
+    ("line", "message"), [("def (", r"own_module.py, line 15"), ("def __init__(s, x): ...", "'x'")]
 )
 def test_a_class_that_cannot_be_made_is_named(dataset, write, line, message):
     write(line=line)

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsmdask import InputError
-from rsmdask.evaluation.protocols import Labels, split
+from rsmdask.evaluation.study.protocols import SampleLabels, split
 from rsmdask.methods.contract import Draw
 
 PALMS = np.repeat(np.arange(8), 6)
 SESSIONS = np.tile([1, 1, 1, 2, 2, 2], 8)
-LABELS = Labels.of(PALMS, SESSIONS, PALMS // 2)
+LABELS = SampleLabels.of(PALMS, SESSIONS, PALMS // 2)
 
 
 def split_of(protocol, labels=LABELS, train=2, repeat=0):
@@ -34,7 +34,7 @@ def test_first_and_session_take_the_stated_samples():
 )
 def test_no_probe_is_learned_from_and_each_palm_has_train_samples(protocol, train, repeat):
     order = np.random.default_rng(repeat).permutation(48)
-    labels = Labels.of(PALMS[order], SESSIONS[order], PALMS[order] // 2)
+    labels = SampleLabels.of(PALMS[order], SESSIONS[order], PALMS[order] // 2)
     chosen = split_of(protocol, labels, train, repeat)
     assert not set(chosen.probes) & {*chosen.gallery, *chosen.training}
     enrolled, counts = np.unique(labels.palms[chosen.gallery], return_counts=True)
@@ -51,6 +51,6 @@ def test_drawn_protocols_differ_by_repeat_alone(protocol):
 
 def test_session_needs_two_sessions_and_enough_in_the_first():
     with pytest.raises(InputError, match="needs two capture sessions"):
-        split_of("session", Labels.of(PALMS, np.ones(48), PALMS))
+        split_of("session", SampleLabels.of(PALMS, np.ones(48), PALMS))
     with pytest.raises(InputError, match="3 samples in the first capture session"):
         split_of("session", train=4)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import rsmdask
-from rsmdask.evaluation import metrics
+from rsmdask.evaluation.metrics import rates
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.robust.matcher import RobustMatcher
 from rsmdask.methods.robust.method import RobustRSM
@@ -53,7 +53,7 @@ def test_tuning_prepares_the_training_samples_alone(calls_of):
 
 
 def test_repeats_and_sizes_share_a_shortlist_and_its_scores(calls_of):
-    searched, condensed = calls_of(RobustMatcher, "search"), calls_of(metrics, "condense")
+    searched, condensed = calls_of(RobustMatcher, "search"), calls_of(rates, "condense")
     table = rsmdask.evaluate(DATASET, "rsm-robust", N=4, m=3, L=5, repeats=3)
     assert (len(searched), len(condensed)) == (1, 2)
     cube = rsmdask.sweep(DATASET, method="rsm-robust", N=[2, 4], m=3, L=5, repeats=3)

@@ -6,6 +6,7 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import rsmdask
 from rsmdask import InputError, RSMClassifier
+from rsmdask.storage import Location
 from tests.samples import at_32, first_split, noisy_dataset
 
 GRID = {"N": [2, 5], "m": [1, 4, 9], "L": [1, 6, 15], "train": [2, 3], "repeats": 2}
@@ -82,7 +83,12 @@ def test_repeat_0_is_the_classifier_of_that_seed_on_real_palms(tongji):
         ({"repeats": 0}, "repeats must be"),
         ({"seed": -1}, "seed must be"),
         ({"band": "NIR"}, "no band 'NIR'"),
-        ({"method": "pca"}, "no N, m and L"),
+        ({"method": "pca", "N": [2, 4]}, "None of pca takes the option N"),
+        ({"method": "rsm(N=4)", "N": [2, 4]}, "N is given twice"),
+        ({"method": "compcode", "shift": [0, 9]}, "shift=9 is too large"),
+        ({"metrics": "auc"}, "no metric 'auc'"),
+        ({"probe_blur": [0, -1]}, "probe_blur is a Gaussian's sigma"),
+        ({"probe_flip": 1}, "takes the option probe_flip"),
         ({"method": "rms"}, "no method 'rms'"),
         ({"protocol": "last"}, "no protocol 'last'"),
         ({"lbp_radius": 3}, "takes the option lbp_radius"),
@@ -101,7 +107,7 @@ def test_faults_in_the_pixels_are_found_before_anything_is_written(tmp_path):
     narrow = DATASET.assign(image=DATASET.image.where(DATASET.col < 4, 0))
     with pytest.raises(InputError, match=r"N=5 .* d=4"):
         rsmdask.sweep(narrow, N=[2, 5], out=tmp_path / "out.zarr")
-    assert not list(tmp_path.iterdir())
+    assert Location.of(tmp_path / "out.zarr").is_vacant()
 
 
 def test_a_palm_with_too_few_samples_is_named_or_dropped():

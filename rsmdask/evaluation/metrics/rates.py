@@ -1,4 +1,4 @@
-"""The field's figures, from the outcomes of a run's blocks. A score at a threshold is a match."""
+"""Error rates as the threshold moves. A score at the threshold is a match."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rsmdask.evaluation.selection import sorted_at
-from rsmdask.storage.results import Piece
+from rsmdask.compiled import compiled
+from rsmdask.evaluation.metrics.selection import sorted_at
+from rsmdask.storage.results import Checkpoint
 
 EXACT_IMPOSTORS = 4096  # of each block, the highest
 _STRATUM = 0.002  # below them, a score stands for this share of those above it
@@ -21,9 +22,10 @@ def _ten_a_decade(lowest: int) -> np.ndarray:
 
 
 FMR, FPIR = _ten_a_decade(-6), _ten_a_decade(-4)
+FAR = np.array([1e-3, 1e-4, 1e-5, 1e-6])  # where papers quote the TAR
 
 
-def joined(blocks: Sequence[Piece], name: str) -> np.ndarray:
+def joined(blocks: Sequence[Checkpoint], name: str) -> np.ndarray:
     return np.concatenate([block[name] for block in blocks])
 
 
@@ -49,6 +51,22 @@ def condense(scores: np.ndarray, own: Any, prefix: str = "") -> dict[str, np.nda
     }
 
 
+def moments(scores: np.ndarray) -> np.ndarray:
+    """The count, the sum and the sum of squares of (probe, sample) scores."""
+    sums, squares = np.zeros((2, scores.shape[1]))
+    _add_columns(np.ascontiguousarray(scores), sums, squares)
+    return np.array([scores.size, sums.sum(), squares.sum()])
+
+
+@compiled
+def _add_columns(scores: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    for row in range(len(scores)):
+        for column in range(len(sums)):
+            score = np.float64(scores[row, column])
+            sums[column] += score
+            squares[column] += score * score
+
+
 def _strata(count: int) -> np.ndarray:
     """Edges among the ranks from 0, the highest score, to ``count``."""
     edges = _all_strata()
@@ -72,13 +90,29 @@ class Tradeoff:
     alarms: np.ndarray  # how many impostor scores each stands for with those after it; then 0
 
     @classmethod
-    def of_blocks(cls, blocks: Sequence[Piece], prefix: str = "") -> "Tradeoff":
+    def of_blocks(cls, blocks: Sequence[Checkpoint], prefix: str = "") -> "Tradeoff":
         """Verification, from what `condense` kept."""
         impostor = joined(blocks, f"{prefix}impostor_strata")
         sizes = [np.diff(_strata(int(block[f"{prefix}impostors"]))) for block in blocks]
         order = np.argsort(impostor)
         alarms = np.r_[np.concatenate(sizes)[order][::-1].cumsum()[::-1], 0]
         return cls(np.sort(joined(blocks, f"{prefix}genuine")), impostor[order], alarms)
+
+    @classmethod
+    def of_counts(cls, genuine: np.ndarray, edges: np.ndarray, counts: np.ndarray) -> "Tradeoff":
+        """From the impostor scores between rising ``edges``, among which is every genuine score.
+
+        The bin where the two rates cross is cut there, as if its scores were evenly spread.
+        """
+        genuine, alarms = np.sort(genuine), np.r_[counts[::-1].cumsum()[::-1], 0]
+        even = np.rint(np.searchsorted(genuine, edges, "right") / len(genuine) * alarms[0])
+        is_wide = np.nextafter(edges, np.inf) < np.r_[edges[1:], -np.inf]
+        is_crossed = (alarms[:-1] > even) & (even > alarms[1:]) & is_wide
+        for at in np.flatnonzero(is_crossed)[:1].tolist():
+            cut = edges[at] + (edges[at + 1] - edges[at]) * (alarms[at] - even[at]) / counts[at]
+            edges, alarms = np.insert(edges, at + 1, cut), np.insert(alarms, at + 1, even[at])
+        is_used = np.diff(alarms) < 0
+        return cls(genuine, edges[is_used], np.r_[alarms[:-1][is_used], 0])
 
     @classmethod
     def of_searches(
@@ -97,8 +131,8 @@ class Tradeoff:
         """FNMR or FNIR."""
         return np.searchsorted(self.genuine, thresholds) / len(self.genuine)
 
-    def equal_error_rate(self) -> float:
-        """The mean of the two rates at the score where they are closest."""
+    def equal_error(self) -> tuple[float, float]:
+        """The mean of the two rates at the score where they are closest, and that score."""
 
         def is_past(threshold: np.ndarray) -> bool:
             return bool(self.miss_rates(threshold) >= self.alarm_rates(threshold))
@@ -110,7 +144,8 @@ class Tradeoff:
         thresholds = np.sort(np.hstack([*near, np.inf]))
         alarms, misses = self.alarm_rates(thresholds), self.miss_rates(thresholds)
         closest = np.abs(alarms - misses).argmin()
-        return float(alarms[closest] + misses[closest]) / 2
+        rate = float(alarms[closest] + misses[closest]) / 2
+        return rate, float(thresholds[closest]) if self.alarms[0] else np.nan
 
     def misses_at(self, rates: np.ndarray) -> np.ndarray:
         """The least miss rate within each alarm rate; NaN where that is less than one impostor."""

@@ -1,0 +1,1 @@
+"""Error rates, curves and their uncertainty, from what the tasks keep."""

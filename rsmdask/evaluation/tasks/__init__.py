@@ -1,0 +1,1 @@
+"""What the workers run, and the `builder` that adds the steps that all runs share."""
