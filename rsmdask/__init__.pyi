@@ -6,6 +6,7 @@ from .errors import DamagedStoreError as DamagedStoreError
 from .errors import InputError as InputError
 from .errors import RsmdaskError as RsmdaskError
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.result.combining import combine_results as combine_results
 from .evaluation.sweep import estimate_sweep as estimate_sweep
 from .evaluation.sweep import sweep as sweep
 from .gallery.gallery import Gallery as Gallery

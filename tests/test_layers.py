@@ -113,7 +113,11 @@ def test_the_check_can_fail(module, source, fault):
 
 def test_the_dependencies_are_what_the_package_imports():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    extras = [line for lines in project["optional-dependencies"].values() for line in lines]
+    declared, optional = (
+        {re.match(r"[\w-]+", line)[0] for line in lines}
+        for lines in (project["dependencies"], extras)
+    )
     used = {name.partition(".")[0] for item in read_package().items() for name in names_used(*item)}
     providers = packages_distributions()
     imported = {
@@ -121,7 +125,7 @@ def test_the_dependencies_are_what_the_package_imports():
         for name in used - {"rsmdask", *sys.stdlib_module_names}
     }
     assert declared - imported == {"bokeh"}  # for Dask's panes
-    assert imported - declared == {"distributed", "dask-jobqueue"}  # in extras, Dask's and ours
+    assert imported - declared - optional == {"distributed"}  # in an extra of Dask's
 
 
 def test_help_loads_nothing_heavy():

@@ -1,11 +1,11 @@
-"""Grids of values as they are typed."""
+"""Grids and options as they are typed."""
 
 import re
 from decimal import Decimal
 from typing import Any
 
 from rsmdask.errors import InputError
-from rsmdask.methods.notation import parse_value, split_list
+from rsmdask.methods.notation import parse_assignments, parse_value, split_list
 
 _MOST_VALUES = 20_000  # the library's limit for an axis
 _NUMBER = r"\s*-?(?:\d{1,18}(?:\.\d{1,18})?|\.\d{1,18})\s*"
@@ -38,6 +38,16 @@ def parse_grid(flag: str, text: str | None, *words: str) -> list[Any] | None:
     if not all(value in words or (type(value) is int and value > 0) for value in values):
         raise InputError(f"{flag} {text!r} must be whole numbers from 1 up: 8, 2,4,6 or 2:30:2.")
     return values
+
+
+def parse_options(pairs: list[str] | None) -> dict[str, Any]:
+    """The value of each ``--option``.
+
+    >>> parse_options(["shift=1", "whiten=False", "weights=net.pt"])
+    {'shift': 1, 'whiten': False, 'weights': 'net.pt'}
+    """
+    typed = parse_assignments(pairs or [], "--option")
+    return {name: parse_value(text) for name, text in typed.items()}
 
 
 def _range(flag: str, text: str) -> list[int] | list[float]:

@@ -12,10 +12,10 @@ import rsmdask
 import rsmdask.report
 from rsmdask import runtime, storage
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
-from rsmdask.cli.grid import parse_grid, parse_values
+from rsmdask.cli.grid import parse_grid, parse_options, parse_values
 from rsmdask.errors import InputError
 from rsmdask.methods.built_in import BUILT_IN
-from rsmdask.methods.notation import parse_assignments, parse_value, split_list
+from rsmdask.methods.notation import parse_assignments, split_list
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -161,7 +161,7 @@ def sweep(
     on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
     keywords, figures = _keywords(flags), figures or _figures_beside(out)
     rsmdask.report.check_sweep_figures(figures)
-    with _resumable(out), on_cluster:
+    with _resumable(out), rsmdask.report.showing(out), on_cluster:
         cube = rsmdask.sweep(**keywords)
     print_result(cube, as_json, figures=rsmdask.report.save_sweep_figures(cube, figures))
 
@@ -227,7 +227,7 @@ def evaluate(
     """Compare methods on the same splits, and keep each probe's prediction."""
     on_cluster = running(workers, scheduler, cluster, dashboard=True, profile=profile)
     keywords = _keywords(context.params)
-    with _resumable(out), on_cluster:
+    with _resumable(out), rsmdask.report.showing(out), on_cluster:
         table = rsmdask.evaluate(**keywords)
     print_result(table, as_json)
 
@@ -258,14 +258,13 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _options(flags: dict[str, Any]) -> dict[str, Any]:
-    fixed = parse_assignments(flags["option"] or [], "--option")
+    options = parse_options(flags["option"])
     varied = parse_assignments(flags["vary"] or [], "--vary")
-    for name in [*fixed, *varied]:
+    for name in [*options, *varied]:
         if name in (*flags, "dataset", "method", "methods") and name not in _METHOD_FLAGS:
             raise InputError(f"{name} is not for --option or --vary. See --help for its own flag.")
-        if flags.get(name) is not None or (name in fixed and name in varied):
+        if flags.get(name) is not None or (name in options and name in varied):
             raise InputError(f"{name} is given twice, by two flags. Give it once.")
-    options = {name: parse_value(text) for name, text in fixed.items()}
     if flags.get("tune", True):  # where a list would be an axis
         options = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
     elif others := [name for name in varied if not name.startswith("probe_")]:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 import rsmdask.report
-from rsmdask.evaluation.uncertainty import holm
+from rsmdask.evaluation.metrics.uncertainty import holm
 from rsmdask.report import reading
 from rsmdask.report.measures import MEASURES, QUOTED_FMR, QUOTED_FPIR
 from rsmdask.report.reading import Place, json_attr, number, over_repeats

@@ -6,8 +6,8 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import InputError
+from rsmdask.report.notes import notes
 from rsmdask.report.summary import summarise
-from rsmdask.report.tables import notes
 from tests.samples import noisy_palms, places
 
 IMAGES, PALMS = noisy_palms(palms=6, samples=4, noise=0.1)

@@ -57,7 +57,9 @@ def eer_of(fmr, fnmr):
 
 
 def one_cell(dataset, method, **options):
-    return rsmdask.evaluate(dataset, method, repeats=1, **options).squeeze(["method", "band", "train", "repeat"])
+    return rsmdask.evaluate(dataset, method, repeats=1, **options).squeeze(
+        ["method", "band", "train", "repeat"]
+    )
 
 
 @pytest.mark.parametrize("decimals", [12, 0], ids=["distinct", "tied"])

@@ -53,6 +53,7 @@ def write(tmp_path, monkeypatch):
     """Writes a method in the current folder. It is right when its three factors' product is 1."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr("rsmdask.methods.user_code._added_folders", [])
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
 
     def write(factor=1, sign=1, weight=1, line=""):

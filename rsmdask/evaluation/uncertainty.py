@@ -1,5 +1,0 @@
-"""An old name, until reports have switched to `metrics.uncertainty`."""
-
-from rsmdask.evaluation.metrics.uncertainty import holm
-
-__all__ = ["holm"]
