@@ -7,8 +7,10 @@ import functools
 
 import numpy as np
 
+SIDE = 32  # about the detail that a method compares
 
-def thumbnails(images: np.ndarray, side: int) -> np.ndarray:
+
+def thumbnails(images: np.ndarray, side: int = SIDE) -> np.ndarray:
     """float32 copies with no side above ``side``, from 0 for black to 1 for the brightest pixel.
 
     Where an image has negative pixels, its darkest one is black.
@@ -17,41 +19,63 @@ def thumbnails(images: np.ndarray, side: int) -> np.ndarray:
     [[[0.25, 1.0]]]
     """
     small = area_means(images, side)
-    small -= small.min(axis=(1, 2), keepdims=True).clip(max=0)
-    brightest = small.max(axis=(1, 2), keepdims=True)
+    black = small.min(axis=(1, 2), keepdims=True).clip(max=0)
+    small -= black
+    brightest = small.max(axis=(1, 2), keepdims=True).clip(min=-black)  # a blank must stay flat
     small /= np.where(brightest > 0, brightest, 1)
     return small.astype(np.float32, copy=False)
 
 
 def area_means(images: np.ndarray, side: int) -> np.ndarray:
     """What `resize.shrink` gives, up to rounding, without loading Numba."""
-    down, across = (_area_weights(old, min(old, side)) for old in images.shape[1:])
-    return down @ np.ascontiguousarray(images, np.result_type(images, np.float32)) @ across.T
+    samples, rows, cols = images.shape
+    down, across = (_area_weights(old, min(old, side)) for old in (rows, cols))
+    factor, spare = divmod(rows, min(rows, side))
+    if images.dtype == np.uint8 and not spare and factor <= 256:  # the usual ROI, in half the time
+        sums = images.reshape(samples, rows // factor, factor, cols).sum(axis=2, dtype=np.uint16)
+        return sums.astype(np.float32) @ (across / factor)
+    return down.T @ np.ascontiguousarray(images, np.result_type(images, np.float32)) @ across
 
 
 @functools.lru_cache
 def _area_weights(old: int, new: int) -> np.ndarray:
-    edges = np.arange(new + 1)[:, None] * old / new
-    return (np.diff((edges - np.arange(old)).clip(0, 1), axis=0) * new / old).astype(np.float32)
+    """(old, new)."""
+    edges = np.arange(new + 1) * old / new
+    return (np.diff((edges - np.arange(old)[:, None]).clip(0, 1)) * new / old).astype(np.float32)
 
 
-def second_differences(images: np.ndarray, lag: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def extended(images: np.ndarray, margin: int) -> np.ndarray:
+    """With a margin by odd reflection, which continues a slope that a mirror would make a line."""
+    down, across = (_reflection(side, margin) for side in images.shape[1:])
+    return down.T @ images @ across  # several times quicker than padding the stack
+
+
+@functools.lru_cache
+def _reflection(side: int, margin: int) -> np.ndarray:
+    identity = np.eye(side, dtype=np.float32)
+    return np.pad(identity, ((0, 0), (margin, margin)), "reflect", reflect_type="odd")
+
+
+def second_differences(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Down and across. They show lines and edges, but no slope of the lighting."""
-    middle, before, after = np.s_[lag:-lag], np.s_[: -2 * lag], np.s_[2 * lag :]
-    twice = 2 * images[:, middle, middle]
-    down = images[:, before, middle] + images[:, after, middle] - twice
-    across = images[:, middle, before] + images[:, middle, after] - twice
+    twice = 2 * images[:, 1:-1, 1:-1]
+    down = images[:, :-2, 1:-1] + images[:, 2:, 1:-1] - twice
+    across = images[:, 1:-1, :-2] + images[:, 1:-1, 2:] - twice
     return down, across
 
 
-def detail(images: np.ndarray, lag: int = 1) -> np.ndarray:
-    """(sample,) the mean deviation of the second differences.
+def length(down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    return np.sqrt(down * down + across * across)  # many times quicker than `numpy.hypot`
 
-    A vignette adds nothing to it, and a border's edge much less than it would to their variance.
-    """
-    both = np.stack(second_differences(images, lag), axis=1)
-    both -= both.mean(axis=(2, 3), keepdims=True)
-    return abs(both).mean(axis=(1, 2, 3))
+
+def dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+    """Whether anything within ``reach`` pixels on both axes is true. The shape is kept."""
+    if not mask.any():
+        return mask
+    mask = np.pad(mask, ((0, 0), (reach, reach), (reach, reach)))
+    for _ in range(reach):
+        mask = sum_3x3(mask)
+    return mask
 
 
 def sum_3x3(images: np.ndarray) -> np.ndarray:
