@@ -86,7 +86,7 @@ def _words(result: xr.Dataset, name: str, value: Any) -> list[str]:
         return ["--option", f"{name}={json.dumps(value, ensure_ascii=False)}"]
     flag = "--method" if name == "methods" else f"--{name.replace('_', '-')}"
     if name == "fit_on":
-        return [flag, ",".join(_stores(result, "fit_on").values())]
+        return [word for path in _stores(result, "fit_on").values() for word in (flag, path)]
     if isinstance(value, bool):
         return [flag if value else flag.replace("--", "--no-")]
     if isinstance(value, dict):  # the options to tune

@@ -9,9 +9,10 @@ import socket
 import threading
 import time
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
-from rsmdask.errors import RsmdaskError
+from rsmdask.errors import InputError, RsmdaskError
 from rsmdask.runtime.progress import Event, Progress
 from rsmdask.storage import stores
 from rsmdask.storage.location import Location
@@ -49,6 +50,7 @@ class StatusWriter:
     def __init__(self) -> None:
         self._ended = threading.Event()
         self._heart: threading.Thread | None = None
+        self._is_new_store = False
         self._tasks_done = 0
         self._last_result = time.monotonic()
         self._longest_quiet = 0.0
@@ -58,6 +60,7 @@ class StatusWriter:
         if job.out is None:
             return
         if event.kind == "started":
+            self._is_new_store = not Location.of(job.out).exists()
             self._heart = threading.Thread(target=self._beat, args=[job], daemon=True)
             self._heart.start()
         elif event.kind == "progress":
@@ -66,6 +69,8 @@ class StatusWriter:
             self._ended.set()
             self._heart.join()
             self._write(job, event.kind, event.error)
+            if self._is_new_store and isinstance(event.error, InputError):
+                _withdraw(Location.of(job.out))
 
     def _note_results(self, job: Progress) -> None:
         if (done := sum(stage.tasks_done for stage in job.stages.values())) != self._tasks_done:
@@ -123,6 +128,15 @@ def _prepare(folder: Location) -> None:
     (folder / stores.ROOT).write(stores.PLAIN_GROUP)  # Zarr warns of anything else in a group
     for old in _status_files(folder)[_KEPT_RUNS - 1 :]:
         old.remove()
+
+
+def _withdraw(store: Location) -> None:
+    """Input that was refused leaves no folder behind, unless that has come to hold more."""
+    with contextlib.suppress(RsmdaskError, OSError):
+        if store.entries() == [FOLDER] and len(_status_files(store / FOLDER)) == 1:
+            (store / FOLDER).remove_folder()
+            if store.is_local:
+                Path(store.url).rmdir()
 
 
 def _status_files(folder: Location) -> list[Location]:
