@@ -10,6 +10,7 @@ given with a fifth of the probes spoiled, each in one way and at a random streng
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy
@@ -25,7 +26,7 @@ PROBES, SPOILED = 2000, 400
 RANDOM = np.random.default_rng(0)
 
 
-def changed(image: np.ndarray, **change: float) -> np.ndarray:
+def changed(image: np.ndarray, **change: Any) -> np.ndarray:
     return Perturbation(**change).apply(image[np.newaxis], [RANDOM.integers(1 << 30)])[0]
 
 

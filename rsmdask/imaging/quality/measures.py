@@ -33,7 +33,7 @@ _RIM = 0.12  # of the side; it counts less, since a loose crop has finger gaps t
 
 
 class Measures(NamedTuple):
-    """Each is (sample,), and leaves out black borders.
+    """Each is (sample,). The means leave out black borders, and count the rim less.
 
     Texture is the strength of the second differences, as a share of the brightness. Its typical
     value is a geometric mean, which a few strong edges do not rule.
@@ -41,7 +41,7 @@ class Measures(NamedTuple):
 
     fine: np.ndarray  # the typical texture
     coarse: np.ndarray  # the same at half the size, where a palm's main lines and veins are
-    whiteness: np.ndarray  # the median of the first over that of the second: 2 in white noise
+    whiteness: np.ndarray  # as `sharpness`, but of medians, which a few lines do not move
     unevenness: np.ndarray  # the standard deviation of the texture's logarithm
     spread: np.ndarray  # the standard deviation of the brightness
     steps: np.ndarray  # the share of the area where the brightness steps
@@ -52,7 +52,7 @@ class Measures(NamedTuple):
 
     @property
     def sharpness(self) -> np.ndarray:
-        """2 in white noise, 0.5 to 1 in a palm, and 0.25 in the smoothest image."""
+        """About 1.8 in white noise, 0.5 to 1 in a palm, and 0.25 in the smoothest image."""
         return self.fine / self.coarse
 
 
@@ -67,15 +67,13 @@ def measure(small: np.ndarray) -> Measures:
     small = padded[:, 2:-2, 2:-2]
 
     down, across = second_differences(padded)
-    texture = sum_3x3(length(down, across)) / 9
-    half, half_border = (area_means(one, max(small.shape[1:]) // 2) for one in (small, border))
-    half_border = dilated(half_border > 0, 1)
-    coarse = sum_3x3(length(*second_differences(extended(half, 2)))) / 9
+    texture = _texture(down, across)
+    coarse, coarse_weights = _coarse_texture(small, border)
     median = quantile(texture, 0.5)
     steps, outlines = _steps_and_outlines(padded, texture, median)
     return Measures(
         fine=_typical(texture, weights),
-        coarse=_typical(coarse, _weights(half_border)),
+        coarse=_typical(coarse, coarse_weights),
         whiteness=(median / (quantile(coarse, 0.5) + _NO_TEXTURE)).ravel(),
         unevenness=_deviation(np.log(texture + CALMEST), weights),
         spread=_deviation(small, weights),
@@ -96,9 +94,21 @@ def _near_black_border(black: np.ndarray, dark: np.ndarray) -> np.ndarray:
     return near & (near.mean(axis=(1, 2), keepdims=True) < _MOST_LEFT_OUT)
 
 
+def _texture(down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    return sum_3x3(length(down, across)) / 9
+
+
+def _coarse_texture(small: np.ndarray, border: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The texture at half the size, and its `_weights`."""
+    side = max(small.shape[1:]) // 2
+    texture = _texture(*second_differences(extended(area_means(small, side), 2)))
+    return texture, _weights(dilated(area_means(border, side) > 0, 1))
+
+
 def _steps_and_outlines(
     padded: np.ndarray, texture: np.ndarray, median: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Where each lies, from the padded thumbnails, their texture and its median."""
     levels = median_3x3(padded)  # it keeps steps, and takes out lines
     down, across = levels[:, 2:] - levels[:, :-2], levels[:, :, 2:] - levels[:, :, :-2]
     rise = length(down[:, :, 1:-1], across[:, 1:-1])
@@ -113,7 +123,7 @@ def _steps_and_outlines(
 def _regularity(lines: np.ndarray) -> np.ndarray:
     """A palm has every direction and spacing of line; stripes, rings and grids have a few."""
     _, rows, cols = lines.shape
-    across = _windowed_waves(cols, cols // 2 + 1).view(np.float32)
+    across = _windowed_waves(cols, cols // 2 + 1).view(np.float32)  # a real product is quicker
     spectrum = _windowed_waves(rows, rows).T @ (lines @ across).view(np.complex64)
     power = spectrum.real**2 + spectrum.imag**2 + 1e-9
     return np.log(power.mean(axis=(1, 2))) - np.log(power).mean(axis=(1, 2))
@@ -121,7 +131,7 @@ def _regularity(lines: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache
 def _windowed_waves(side: int, waves: int) -> np.ndarray:
-    """(side, waves): at this size, a product with them takes a third of an FFT's time."""
+    """(side, waves): at this size, a product with them is quicker than an FFT."""
     window = np.diag(np.hanning(side + 2)[1:-1])
     return np.fft.fft(window)[:, :waves].astype(np.complex64)
 

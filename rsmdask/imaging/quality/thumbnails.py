@@ -1,6 +1,6 @@
 """Small copies of images, and the filters that the checks apply to whole stacks of them.
 
-All take (sample, row, col) arrays. A filter's answer leaves out the pixels that lack a neighbour.
+All take (sample, row, col) arrays. A 3x3 filter leaves out the pixels that lack a neighbour.
 """
 
 import functools
