@@ -55,8 +55,9 @@ def spoiled(image: np.ndarray) -> np.ndarray:
 
 def measure(path: Path) -> None:
     dataset = rsmdask.open_dataset(path)
-    usable = dataset.failure.values[:, 0] == ""
-    images = dataset.image.values[usable, 0]
+    images = dataset.image.values[:, 0]
+    usable = images.any(axis=(1, 2))  # a sample without an ROI is all zeros
+    images = images[usable]
     _, first, palms = np.unique(dataset.palm.values[usable], return_index=True, return_inverse=True)
     method = RobustRSM()
     matcher = method.fit(method.prepare(images), palms, Draw())
