@@ -20,7 +20,7 @@ from rsmdask.methods.spec import MethodSpec
 MARKED = "marks hide too much of the palm"
 
 _FEW_MARKS = 0.1  # of an image: they cannot hide the palm
-# The agreement of a picture with itself unmarked, which is 0.55 or more in clean ROIs. Where matches
+# The agreement of a picture with itself unmarked: 0.55 or more in clean ROIs. Where matches
 # cannot be confirmed, only the probe's own marks can tell, so it must have fewer.
 _LEAST_SKIN, _LEAST_UNCONFIRMED_SKIN = 0.35, 0.7
 _LEAST_PICTURE_SIDE, _SAME_PICTURE = 32, 0.6
