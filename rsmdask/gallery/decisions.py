@@ -11,7 +11,8 @@ from rsmdask.checks import whole_number
 from rsmdask.data.samples import Samples
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids
-from rsmdask.gallery.ranking import Plan, Probes, Ranking, rank
+from rsmdask.gallery.encoder import MARKED
+from rsmdask.gallery.ranking import Plan, Probes, Ranking, rank, unscored
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Read, Snapshot
 from rsmdask.gallery.thresholds import checked_rate
@@ -89,7 +90,7 @@ def verify(read: Read, samples: Samples, palm: Any, fmr: float) -> Decisions:
             claimed = np.full((len(probes.own), 1), own[0])
             parts = [(taken(probes, b), claimed[b]) for b in batches(len(claimed), _PROBES_AT_ONCE)]
             with one_blas_thread():
-                return joined([rank(plan, *part, part[1], whole_palms=True) for part in parts])
+                return joined([rank(plan, some, unscored(own), own) for some, own in parts])
 
         return _ranked(Plan(gallery, 1, fmr, len(own), voting=False), probes, failures, compare)
 
@@ -105,6 +106,8 @@ def _encode(read: Read, samples: Samples) -> tuple[Probes, np.ndarray]:
         return Probes(*np.empty((3, 0))), samples.failures
     encoded = joined(encoder.map(samples, encoder.encode))
     failures = np.where(encoded.failures == "", encoded.doubts, encoded.failures)
+    if encoder.pictures != "none":  # the match will be confirmed where there are no marks
+        failures[failures == MARKED] = ""
     probes = Probes(encoded.templates, encoded.skin, np.zeros(len(failures), "S1"))
     return taken(probes, failures == ""), failures
 

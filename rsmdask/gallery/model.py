@@ -119,10 +119,12 @@ class Model:
         """float32 (probe, sample), from stored templates."""
         return self._scaled(self._raw_scores(probes, gallery))
 
-    def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
-        """`Matcher.compare` on encoded templates, with float32 scores on the gallery's scale."""
+    def score_listed(
+        self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray
+    ) -> Candidates:
+        """The matcher's, on encoded templates, with float32 scores on the gallery's scale."""
         lend, listed = self.encoder.spec.lend, samples >= 0
-        found = self.matcher.compare(lend(probes), lend(gallery), samples)
+        found = self.matcher.score_listed(lend(probes), lend(gallery), samples)
         scores = np.full(samples.shape, -np.inf, np.float32)
         scores[listed] = self._scaled(self._checked(found.scores[listed], (listed.sum(),)))
         return found._replace(scores=scores)

@@ -1,6 +1,6 @@
 """The last step of every search and verification: score some palms, vote, and accept or refuse.
 
-All of a palm's samples are scored, each by the method's one score of a pair. So a palm has the same
+All of a palm's samples are scored, by the method's score of a listed pair. So a palm has the same
 score in `identify` and in `verify`, whatever found it.
 """
 
@@ -79,25 +79,26 @@ class Fetched(NamedTuple):
         return np.where(samples >= 0, self.samples.searchsorted(samples), -1)
 
 
-def rank(
-    plan: Plan, probes: Probes, voters: np.ndarray, spares: np.ndarray, *, whole_palms: bool
-) -> Ranking:
+def rank(plan: Plan, probes: Probes, voters: Candidates, spares: np.ndarray) -> Ranking:
     """Rank the palms of some (probe, place) samples, where -1 is an empty place.
 
-    The ``voters`` decide, or with ``whole_palms`` all samples of their palms. The palms of the
-    ``spares`` only fill the ranking up to ``plan.top``, so that never changes a winner.
+    The ``voters`` decide. Their scores are NaN unless the method has narrowed them down itself. The
+    palms of the ``spares`` only fill the ranking up to ``plan.top``, which so changes no winner.
     """
-    if not len(voters):
+    if not len(spares):
         return Ranking.none(plan, 0)
-    samples, is_spare = _samples_of_palms(plan, probes.own, voters, spares)
-    is_voter = ~is_spare & (samples >= 0)
-    if not whole_palms:
-        offsets = np.arange(len(samples))[:, None] * (plan.gallery.size + 1)
-        is_voter &= np.isin(samples + offsets, voters + offsets)
-    some = probe_batches(samples)
+    samples, is_spare = _samples_of_palms(plan, probes.own, voters.samples, spares)
     return joined(
-        [_rank(plan, taken(probes, b), samples[b], is_spare[b], is_voter[b]) for b in some]
+        [
+            _rank(plan, taken(probes, some), taken(voters, some), samples[some], is_spare[some])
+            for some in probe_batches(samples)
+        ]
     )
+
+
+def unscored(samples: np.ndarray) -> Candidates:
+    """Voters of which nothing is known yet."""
+    return Candidates.of(samples, np.float32(np.nan))
 
 
 def probe_batches(samples: np.ndarray) -> list[slice]:
@@ -137,25 +138,29 @@ def _samples_of_palms(
 
 
 def _rank(
-    plan: Plan, probes: Probes, samples: np.ndarray, is_spare: np.ndarray, is_voter: np.ndarray
+    plan: Plan, probes: Probes, voters: Candidates, samples: np.ndarray, is_spare: np.ndarray
 ) -> Ranking:
     model, fetched = plan.gallery.model, Fetched.of(plan.gallery, samples)
-    encoded, samples = model.encode(probes.templates), fetched.local(samples)
-    found, owners = model.compare(encoded, fetched.encoded, samples), fetched.palms[samples]
-    voters = Candidates(
-        np.where(is_voter, samples, -1), np.where(is_voter, found.scores, -np.inf), found.warps
-    )
-    decision = Decision(voters.scores.argmax(axis=1), np.zeros(samples.shape, int))
+    encoded, rows = model.encode(probes.templates), np.arange(len(samples))[:, None]
+    found = model.score_listed(encoded, fetched.encoded, fetched.local(samples))
+    if np.isnan(voters.scores).any():
+        offsets = rows * (plan.gallery.size + 1)
+        is_voter = np.isin(samples + offsets, voters.samples + offsets) & (samples >= 0)
+        scores = np.where(is_voter, found.scores, -np.inf)
+        voters = Candidates(np.where(is_voter, samples, -1), scores, found.warps)
+    voters = voters._replace(samples=fetched.local(voters.samples))
+    decision = Decision(voters.scores.argmax(axis=1), np.zeros(voters.samples.shape, int))
     if plan.voting:
         decision = model.matcher.decide_among(encoded, fetched.encoded, fetched.palms, voters)
 
-    rows = np.arange(len(samples))[:, None]
-    winning = np.where(owners == owners[rows, decision.winners[:, None]], found.scores, -np.inf)
+    samples = found.samples
+    owners, voted = fetched.palms[samples], fetched.palms[voters.samples]
+    winning = np.where(owners == voted[rows, decision.winners[:, None]], found.scores, -np.inf)
     order = found.scores.copy()
     order[rows, winning.argmax(axis=1, keepdims=True)] = np.inf
     ranks = best_of_palms(order, owners, plan.top)
     votes = np.zeros((len(samples), len(fetched.ids)), np.int64)
-    np.add.at(votes, (rows, owners), decision.votes)
+    np.add.at(votes, (rows, voted), decision.votes)
     ranking = Ranking.none(plan, len(samples))._replace(
         palms=np.where(ranks >= 0, fetched.ids[owners[rows, ranks]], b""),
         scores=np.where(ranks >= 0, found.scores[rows, ranks], np.nan),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rsmdask.batches import batches
-from rsmdask.gallery.ranking import Fetched, Plan, Probes, Ranking, probe_batches, rank
+from rsmdask.gallery.ranking import Fetched, Plan, Probes, Ranking, probe_batches, rank, unscored
 from rsmdask.gallery.segment import Segment
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
@@ -140,14 +140,13 @@ def _rank_shortlists(
     listed = listed._replace(
         samples=np.where(listed.palms == probes.own[:, None], -1, listed.samples)
     )
-    is_done, voters, narrows = np.ones(len(probes.own), bool), listed.samples, len(model.quotas) > 1
-    if narrows:
+    is_done, voters = np.ones(len(probes.own), bool), unscored(listed.samples)
+    if len(model.quotas) > 1:
         step = partial(_narrow, plan.gallery, tier, probes, listed, earlier)
-        earlier = joined([step(some) for some in probe_batches(listed.samples)])
-        is_done = model.shortlister.is_settled(earlier) | (tier == _tiers(plan) - 1)
-        voters = earlier.samples
-    ranked = taken(probes, is_done), voters[is_done], whole.samples[is_done]
-    return _TierResult(is_done, rank(plan, *ranked, whole_palms=narrows), taken(earlier, ~is_done))
+        voters = earlier = joined([step(some) for some in probe_batches(listed.samples)])
+        is_done = model.shortlister.is_settled(voters) | (tier == _tiers(plan) - 1)
+    ranking = rank(plan, taken(probes, is_done), taken(voters, is_done), whole.samples[is_done])
+    return _TierResult(is_done, ranking, taken(earlier, ~is_done))
 
 
 def _narrow(
@@ -192,5 +191,5 @@ def _sift(plan: Plan, probes: Probes, segment: Segment, first: int) -> np.ndarra
 
 def _rank_sifted(plan: Plan, probes: Probes, *parts: np.ndarray) -> _TierResult:
     samples = np.sort(np.hstack(parts))
-    ranking = rank(plan, probes, samples, samples[:, :0], whole_palms=False)
+    ranking = rank(plan, probes, unscored(samples), samples[:, :0])
     return _TierResult(np.ones(len(samples), bool), ranking, Candidates.none(0, CROWD))

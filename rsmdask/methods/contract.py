@@ -100,8 +100,10 @@ class Matcher(ABC):
         """All that `Method.restore` needs. Without it, opening a gallery fits the method again."""
         return None
 
-    def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
-        """`score` of each probe against its own (probe, place) samples; -1 is an empty place."""
+    def score_listed(
+        self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray
+    ) -> Candidates:
+        """A gallery's score of each probe against its (probe, place) samples, where -1 is none."""
         return Candidates.of(samples, np.take_along_axis(self.score(probes, gallery), samples, 1))
 
     def decide_among(

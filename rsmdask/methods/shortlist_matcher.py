@@ -53,7 +53,7 @@ class ShortlistMatcher(Matcher):
         earlier: Candidates,
     ) -> Candidates:
         """The best palms among one tier's shortlist and the ``earlier`` ones, in as many places."""
-        compared = self.compare(probes, gallery, listed.samples)
+        compared = self.score_listed(probes, gallery, listed.samples)
         return earlier.best(palms, earlier.samples.shape[1], compared)
 
     def is_settled(self, found: Candidates) -> np.ndarray:

@@ -73,7 +73,9 @@ class SubspaceShortlistMatcher(SubspaceMatcher, ShortlistMatcher):
     def embed(self, templates: np.ndarray) -> np.ndarray:
         return np.rint(self.vectors(templates) @ self.principal * _LENGTH).astype(np.int8)
 
-    def compare(self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray) -> Candidates:
+    def score_listed(
+        self, probes: np.ndarray, gallery: np.ndarray, samples: np.ndarray
+    ) -> Candidates:
         vectors = self.vectors(gallery)
         pairs = zip(self.vectors(probes), samples, strict=True)
         cosines = [np.einsum("sf,f->s", vectors[own], probe, dtype=float) for probe, own in pairs]
