@@ -17,21 +17,26 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
 
 import rsmdask
 from rsmdask.cli.common import running
 from rsmdask.cli.grid import parse_grid
 from rsmdask.data.files import is_store
 from rsmdask.imaging.resize import shrink
+from rsmdask.report import graphics
+from rsmdask.report.axis_plots import AXIS_TITLES
 from rsmdask.report.comparison import MARKS, leaders
-from rsmdask.report.drawing import Plot, line_style, panels
 from rsmdask.report.folder import ExportFolder
-from rsmdask.report.formats import as_csv, as_latex
+from rsmdask.report.formats import as_csv
+from rsmdask.report.graphics.axes import linear_axis
+from rsmdask.report.graphics.charts import LineChart, Plot, Series
+from rsmdask.report.latex import latex_tables
+from rsmdask.report.measures import MEASURES
+from rsmdask.report.notes import notes
 from rsmdask.report.summary import summarise
-from rsmdask.report.sweep_plots import AXES, spelled, sweep_plots
-from rsmdask.report.tables import TextTable, notes
-from rsmdask.report.text import mean_and_deviation, milliseconds, percent
+from rsmdask.report.sweep_plots import sweep_plots
+from rsmdask.report.tables import TextTable
+from rsmdask.report.text import percent, spelled
 
 # Rank-1 %, at train=2, 4 and 6 (tables 6, 7 and 8), and seconds for each probe (table 9).
 PUBLISHED = """
@@ -73,6 +78,10 @@ def published(method: str, column: str, train: int) -> float | None:
     return float(figures.split(",")[list(TABLES).index(train)]) / 100
 
 
+def mean_and_deviation(mean: float | None, deviation: float | None) -> str:
+    return percent(mean) + (f" ± {percent(deviation)}" if deviation else "")
+
+
 def load(source: str, store: Path) -> xr.Dataset:
     if is_store(source):
         return rsmdask.open_dataset(source)
@@ -109,6 +118,7 @@ def accuracy_table(rows: Rows, train: int) -> TextTable:
 
 def time_table(rows: Rows) -> TextTable:
     column, train, _ = next(iter(rows))
+    milliseconds = MEASURES["seconds_per_probe"].text
     lines = [
         [method, milliseconds(row["seconds_per_probe"]), f"{1000 * float(seconds):.0f}"]
         for (*split, method), row in rows.items()
@@ -149,20 +159,14 @@ def time_figure(dataset: xr.Dataset, table: xr.Dataset) -> Plot:
             runs.append(time.process_time() - started)
         return 1e6 * min(runs) / len(probes)
 
-    curves = {}
+    panels = []
     for axis, values in GRID.items():
         held = {other: value for other, value in (FIXED | {"L": 1}).items() if other != axis}
-        curves[axis] = (spelled(held), [microseconds(held | {axis: value}) for value in values])
-
-    def draw(figure: Figure) -> None:
-        titles = [held for held, _ in curves.values()]
-        for axes, (axis, (_, times)) in zip(panels(figure, titles, 3), curves.items(), strict=True):
-            axes.plot(GRID[axis], times, **line_style(0, marked=True))
-            axes.set(
-                xlabel=AXES[axis], ylabel="Microseconds for each probe", ylim=(0, 1.1 * max(times))
-            )
-
-    return Plot("figure-6", "Time", "", draw, bool(table.attrs["synthetic"]))
+        times = np.array([microseconds(held | {axis: value}) for value in values])
+        x = linear_axis(AXIS_TITLES[axis], [values])
+        y = linear_axis("Microseconds for each probe", [[0], times])
+        panels.append(LineChart(spelled(held), x, y, [Series("rsm", 0, np.array(values), times)]))
+    return Plot("figure-6", "Time", "", panels, synthetic=bool(table.attrs["synthetic"]))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -212,10 +216,12 @@ def run(args: argparse.Namespace) -> None:
         for at, row in rows.items()
     ]
     files: dict[str, Any] = {
-        "tables.tex": partial(as_latex, [*marked, time_table(rows)], list(remarks)),
+        "tables.tex": partial(latex_tables, [*marked, time_table(rows)], list(remarks)),
         "tables.csv": partial(as_csv, [header, *lines]),
     }
-    files |= {f"{p.name}.{kind}": partial(p.render, kind) for p in plots for kind in ("png", "pdf")}
+    for plot in plots:
+        files[f"{plot.name}.png"] = partial(graphics.png_file, plot)
+        files[f"{plot.name}.pdf"] = partial(graphics.pdf_file, plot)
     folder.write(files)
     for one in (*tables, time_table(rows)):
         print(one.caption, *one.lines(), "", sep="\n")

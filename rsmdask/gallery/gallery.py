@@ -1,6 +1,7 @@
 """The gallery as its users see it."""
 
 import dataclasses
+import html
 import json
 import logging
 from collections.abc import Callable
@@ -357,6 +358,16 @@ class Gallery:
     def read(self, reader: Callable[[Snapshot], _Result]) -> _Result:
         """Call ``reader`` on the latest snapshot, and again if a writer changes it meanwhile."""
         return self.store.read(lambda manifest: reader(self._snapshot(manifest)))
+
+    def _repr_html_(self) -> str:
+        """A table of `describe`, for a notebook."""
+        rows = []
+        for name, value in self.describe().items():
+            if isinstance(value, dict):
+                value = ", ".join(f"{key}={each}" for key, each in value.items())
+            text = html.escape(f"{value:.3g}" if isinstance(value, float) else str(value))
+            rows.append(f"<tr><th>{name}</th><td style='text-align: left'>{text}</td></tr>")
+        return f"<table><caption>{html.escape(str(self.path))}</caption>{''.join(rows)}</table>"
 
     def _snapshot(self, manifest: Manifest) -> Snapshot:
         manifest = current(manifest)

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rsmdask.batches import batches
+from rsmdask.gallery.memory import kept
 from rsmdask.gallery.ranking import Fetched, Plan, Probes, Ranking, probe_batches, rank, unscored
 from rsmdask.gallery.segment import Segment
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
 from rsmdask.methods.candidates import Candidates
 from rsmdask.methods.contract import Matcher
-from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms, pool, select
+from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms, pool, select, tile
 from rsmdask.records import joined, taken
 from rsmdask.threads import one_blas_thread
 
@@ -122,11 +123,15 @@ def _queries(gallery: Snapshot, probes: Probes, tier: int) -> np.ndarray:
     return model.shortlister.embed_probes(model.encode(probes.templates), tier)
 
 
+def _tiles(segment: Segment) -> np.ndarray:
+    return kept(segment.part, "embedding", lambda: tile(segment.part.read("embedding")))
+
+
 def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
     """The shortlist of some segments."""
     listed = None
     for segment, first in run:
-        listed = select(queries, segment.tiles, segment.palms, quota, first, listed)
+        listed = select(queries, _tiles(segment), segment.palms, quota, first, listed)
     assert listed
     return listed
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from rsmdask.gallery import ids
 from rsmdask.gallery.memory import kept
-from rsmdask.methods.shortlist import tile
 from rsmdask.storage.parts import Part
 
 _READ_WHOLE = 4096  # samples: a segment up to this size keeps its templates in memory too
@@ -39,10 +38,6 @@ class Segment:
     @property
     def digests(self) -> np.ndarray:
         return kept(self.part, "digest", lambda: self.part.read("digest"))
-
-    @property
-    def tiles(self) -> np.ndarray:
-        return kept(self.part, "embedding", lambda: tile(self.part.read("embedding")))
 
     def templates(self, rows: np.ndarray) -> np.ndarray:
         if self.size <= _READ_WHOLE:

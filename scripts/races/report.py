@@ -12,7 +12,7 @@ import xarray as xr
 import rsmdask
 from races.harness import Feature, Race, command, python
 from races.inputs import Input
-from rsmdask.report.drawing import MOST_PANELS
+from rsmdask.report.graphics.charts import MOST_PANELS
 from rsmdask.storage.results import ResultStore
 
 FLOOR = "floor: as many empty panels"

@@ -47,10 +47,10 @@ def info(given: Input, _: Path) -> Iterator[Race]:
 
 def demo(_: Input, folder: Path) -> Iterator[Race]:
     """The demo, against its own library calls in a warm process. It makes its own palms."""
-    from rsmdask.report.demo import demo_paths, run_demo
+    from rsmdask.report.demo import run_demo
 
     def warm() -> None:
-        run_demo(demo_paths(folder / "warm"))
+        run_demo(folder / "warm")
 
     def clear() -> None:
         for name in ("command", "warm"):
