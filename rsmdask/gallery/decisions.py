@@ -16,6 +16,7 @@ from rsmdask.gallery.ranking import Plan, Probes, Ranking, rank, unscored
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Read, Snapshot
 from rsmdask.gallery.thresholds import checked_rate
+from rsmdask.imaging.quality import BLURRED
 from rsmdask.records import joined, taken
 from rsmdask.threads import one_blas_thread
 
@@ -106,8 +107,8 @@ def _encode(read: Read, samples: Samples) -> tuple[Probes, np.ndarray]:
         return Probes(*np.empty((3, 0))), samples.failures
     encoded = joined(encoder.map(samples, encoder.encode))
     failures = np.where(encoded.failures == "", encoded.doubts, encoded.failures)
-    if encoder.pictures != "none":  # the match will be confirmed where there are no marks
-        failures[failures == MARKED] = ""
+    if encoder.pictures != "none":  # these may still match, and a match is confirmed
+        failures[np.isin(failures, [MARKED, BLURRED])] = ""
     probes = Probes(encoded.templates, encoded.skin, np.zeros(len(failures), "S1"))
     return taken(probes, failures == ""), failures
 

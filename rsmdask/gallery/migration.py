@@ -7,10 +7,12 @@ from rsmdask.data.rois import RoiForm
 from rsmdask.gallery.confirmation import Confirmation
 from rsmdask.gallery.encoder import Encoder
 from rsmdask.gallery.thresholds import Tail
-from rsmdask.imaging.quality import NOISE, NOT_AN_ROI, TOO_POOR
+from rsmdask.imaging.quality import BLURRED, NOISE, NOT_AN_ROI, TOO_POOR
 from rsmdask.methods.built_in import BUILT_IN
 from rsmdask.methods.registry import load_method
 from rsmdask.storage.galleries import Manifest
+
+_LEAST_SHARP_SIDE = 64  # smaller ROIs were shrunk by their users, in ways unknown
 
 
 def current(manifest: Manifest) -> Manifest:
@@ -21,7 +23,10 @@ def current(manifest: Manifest) -> Manifest:
     if higher := manifest["newcomers"]["strangers"]:
         tail = tail.at_least(Tail(**higher))
     intake = dict(manifest["intake"])
-    waived = [] if intake.pop("limits")["smooth"] else [NOISE, TOO_POOR]
+    # The images that the gallery was created from are gone, so the manifest must tell their kind.
+    waived = [] if intake.pop("limits")["smooth"] else [NOISE]
+    if waived or min(intake["shape"]) < _LEAST_SHARP_SIDE:
+        waived += [BLURRED, TOO_POOR]
     if intake["shape"][0] != intake["shape"][1]:  # then it may be of hands that were kept whole
         waived.append(NOT_AN_ROI)
     intake |= {"hand_model": None, "keep_whole": False, "fingerprint": [], "waived": waived}

@@ -16,7 +16,7 @@ from rsmdask.errors import InputError
 from rsmdask.gallery import admission, ids
 from rsmdask.gallery.confirmation import Confirmation
 from rsmdask.gallery.encoder import MARKED, Encoder
-from rsmdask.imaging.quality import NOISE, NOT_AN_ROI, TOO_POOR
+from rsmdask.imaging.quality import BLURRED, NOISE, NOT_AN_ROI, TOO_POOR
 from rsmdask.labels import place_in_palm, renumbered
 from rsmdask.methods.spec import MethodSpec
 from rsmdask.records import joined, taken
@@ -126,7 +126,7 @@ def evenly_of_each_palm(palms: np.ndarray, most: int) -> np.ndarray:
 
 
 def no_usable_image(samples: Samples, sample: int, reason: str) -> InputError:
-    forced = reason in (NOISE, NOT_AN_ROI, TOO_POOR, MARKED) or "match" in reason
+    forced = reason in (NOISE, NOT_AN_ROI, TOO_POOR, BLURRED, MARKED) or "match" in reason
     cure = "Check them, or give --force to enrol them all the same." if forced else "Check them."
     return InputError(f"No image is usable ({samples.name(sample)}: {reason}). {cure}")
 

@@ -11,7 +11,7 @@ import typer
 
 import rsmdask
 from rsmdask.cli import app
-from rsmdask.methods.registry import BUILT_IN, make_methods
+from rsmdask.methods.registry import BUILT_IN, load_methods
 from rsmdask.runtime.settings import Settings
 from tests.docs.pages import ROOT, code, rows
 
@@ -115,7 +115,7 @@ def test_every_method_is_listed():
 
 def test_every_option_of_a_method_is_named():
     named = {span.split("=")[0] for span in code((ROOT / "docs" / "methods.md").read_text())}
-    methods = make_methods(list(BUILT_IN), {}).values()
+    methods = (spec.method for spec in load_methods(list(BUILT_IN), {}))
     assert {field.name for method in methods for field in dataclasses.fields(method)} <= named
 
 

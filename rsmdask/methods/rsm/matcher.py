@@ -25,6 +25,7 @@ _WILDEST = 1e9  # times the mean image: squares of more would not fit float32
 class SubspaceMatcher(Matcher):
     """A template is the prepared image: its features in all subspaces are 160 times larger."""
 
+    is_symmetric: ClassVar[bool] = True
     impostor_tail: ClassVar[tuple[float, float]] = (0.45, 0.047)
 
     ensemble: Ensemble
