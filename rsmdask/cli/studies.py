@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _GRID = "GRID"
 _OWN = "Default: the method's own"
-_METHODS = f"{', '.join(BUILT_IN)}; or module:Class. A name may carry options: rsm(N=4)"
+_METHODS = f"{', '.join(BUILT_IN)}, embeddings(file=F), scores(file=F) or module:Class"
 _METHOD_FLAGS = ("N", "m", "L", "size", "equalize", "lbp_radius", "filters", "grid")
 _NOT_KEYWORDS = (
     *("data", "option", "vary", "figures", "dry_run", "profile"),
@@ -89,7 +89,9 @@ def sweep(
     context: typer.Context,
     data: _Data,
     out: _Out,
-    method: Annotated[str, typer.Option(help=f"One of {_METHODS}.")] = "rsm",
+    method: Annotated[
+        str, typer.Option(help=f"One of {_METHODS}, with any options as in rsm(size=48).")
+    ] = "rsm",
     vary: Annotated[
         list[str] | None,
         typer.Option(
@@ -171,7 +173,13 @@ def evaluate(
     data: _Data,
     out: _Out,
     methods: Annotated[
-        str, typer.Option("--method", "--methods", metavar="LIST", help=f"Any of {_METHODS}.")
+        str,
+        typer.Option(
+            "--method",
+            "--methods",
+            metavar="LIST",
+            help=f"Any of {_METHODS}, with any options as in rsm(N=4).",
+        ),
     ] = "rsm",
     N: Annotated[
         int | None, typer.Option("-N", "--N", help=f"Subspace size. {_OWN}; 8 for rsm.")

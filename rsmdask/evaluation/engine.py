@@ -53,6 +53,8 @@ class Engine:
         for data in self._datasets:
             for _, (spec,) in (point for each in self._settings for point in each.points):
                 _check_method(spec, data)
+                if not spec.reads_images:
+                    _check_needs_no_images(spec, study)
         self._tuners = tuning.tuners_for(study, self._datasets)
 
         labels = ", ".join(spec.label for spec in study.methods)
@@ -96,6 +98,7 @@ class Engine:
             list(dict.fromkeys([*own, *(split.training.images for split in with_fit_on)])),
             {some.images for split in compared for some in split.selections},
         )
+        leaks.check_inputs_differ(own)
         self._attrs = [self._describe(data, compared) for data in self._datasets]
         self.job.result = self.result
 
@@ -128,6 +131,8 @@ class Engine:
             settings = Settings([({}, specs)])
 
         def receive(point: Position, figures: Figures) -> None:
+            if not spec.reads_images:  # the time of the work that made its file is not known
+                figures = figures | {"seconds_per_probe": math.nan}
             table.fill(placed.bands[0], position | point, figures)
 
         keeps_scores = "scores" in self._variables and position["repeat"] == 0
@@ -187,15 +192,22 @@ class Engine:
 
 def _check_method(spec: MethodSpec, data: DatasetSplits) -> None:
     """Refuse options that do not suit these images, or those of fit_on."""
-    example = next(iter(data.images.values())).example(spec)
-    spec.method.check(example)
-    for other in data.fit_on_images if spec.learns else ():
+    first, *_ = (images.read_by(spec) for images in data.images.values())
+    spec.method.check(example := first.example(spec))
+    for other in data.fit_on_images if spec.learns and spec.reads_images else ():
         if other.band.blank.shape != example.shape:
             shapes = map(spec.method.prepared_shape, (example, other.example(spec)))
             if len(set(shapes)) > 1:
                 raise InputError(
                     f"{spec.label} prepares the two data sets to different sizes. Lower size."
                 )
+
+
+def _check_needs_no_images(spec: MethodSpec, study: Study) -> None:
+    options = study.split_options
+    changes = [*options.perturbation, *options.perturbation_axes]
+    if changes := changes + ["equalize"] * spec.equalize_first:
+        raise InputError(f"{spec.label} reads a file and no images, so {changes[0]} cannot apply.")
 
 
 def _shared_options(specs: Sequence[MethodSpec], names: Sequence[str]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from .contract import Draw as Draw
 from .contract import Matcher as Matcher
 from .contract import Method as Method
 from .contract import NestedSearch as NestedSearch
+from .contract import SampleList as SampleList
 from .contract import SearchCost as SearchCost
 from .registry import load_method as load_method
 from .registry import load_methods as load_methods

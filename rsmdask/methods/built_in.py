@@ -27,3 +27,9 @@ BUILT_IN = {
     "hoc": "codes.definitions:HOC",
     "doc": "codes.definitions:DOC",
 }
+
+# They read a file in place of images, so they run only with that file.
+PRECOMPUTED = {
+    "embeddings": "precomputed.methods:Embeddings",
+    "scores": "precomputed.methods:Scores",
+}

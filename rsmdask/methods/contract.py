@@ -37,6 +37,17 @@ class SearchCost(NamedTuple):
     fixed_bytes: int = 0
 
 
+class SampleList(NamedTuple):
+    """One band of a data set, without its images. The arrays are (sample,)."""
+
+    dataset: str  # its name
+    band: str
+    files: np.ndarray  # "" where there is none
+    palms: np.ndarray  # numbers
+    splits: np.ndarray | None  # "train" or "test", for a fixed split
+    usable: np.ndarray  # the numbers of the samples that have an image
+
+
 class Matcher(ABC):
     """A fitted method: it turns prepared images into templates, and scores pairs of them.
 
@@ -68,6 +79,10 @@ class Matcher(ABC):
     def score_palms(self, probes: np.ndarray, gallery: np.ndarray, palms: np.ndarray) -> np.ndarray:
         """(probe, palm) similarities: by default, that of each palm's best sample."""
         return best_per_palm(self.score(probes, gallery), palms)
+
+    def template_bytes(self, templates: np.ndarray) -> float:
+        """The size of one of these, for results to report."""
+        return np.asarray(templates[:1]).nbytes
 
     @property
     def scores_whole_palms(self) -> bool:
@@ -170,6 +185,10 @@ class Method:
 
     adapts_to: ClassVar[int] = 0
     """How many training images `adapt` wants, if any."""
+
+    def inputs(self, samples: SampleList) -> np.ndarray:
+        """For a method that reads a file: a row for each sample, to take in place of its image."""
+        raise NotImplementedError
 
     def adapt(self, images: np.ndarray, seed: int) -> Self:
         """This method, with whatever `prepare` must learn from unprepared training images."""

@@ -13,12 +13,14 @@ import numpy as np
 
 from rsmdask.errors import InputError
 from rsmdask.methods import user_code
-from rsmdask.methods.built_in import BUILT_IN
+from rsmdask.methods.built_in import BUILT_IN, PRECOMPUTED
 from rsmdask.methods.contract import Matcher, Method
 from rsmdask.methods.notation import parse_method
 from rsmdask.methods.spec import EQUALIZE, MethodSpec, option_names
 
 ENTRY_POINTS = "rsmdask.methods"
+
+_OURS = BUILT_IN | PRECOMPUTED
 
 
 def load_method(method: str | Method, /, **options: Any) -> MethodSpec:
@@ -88,7 +90,7 @@ def option_defaults(wanted: Sequence[str | Method]) -> dict[str, Any]:
 def installed_methods() -> dict[str, str]:
     """The ``module:Class`` of each name that another package gives under the entry point."""
     points = importlib.metadata.entry_points(group=ENTRY_POINTS)
-    return {point.name: point.value for point in points if point.name not in BUILT_IN}
+    return {point.name: point.value for point in points if point.name not in _OURS}
 
 
 def _load(wanted: str | Method, options: dict[str, Any]) -> MethodSpec:
@@ -125,6 +127,9 @@ def _make(name: str, options: dict[str, Any], carried: dict[str, Any]) -> Method
     if unknown := carried.keys() - {EQUALIZE, *known}:
         listed = ", ".join(dict.fromkeys([*known, EQUALIZE]))
         raise InputError(f"{name} has no option {min(unknown)}. It has {listed}.")
+    for option, parameter in inspect.signature(kind).parameters.items():
+        if option in known and option not in options and parameter.default is parameter.empty:
+            raise InputError(f"{name} needs its option {option!r}, as in {name}({option}=...).")
     try:
         return kind(**{option: options[option] for option in known if option in options})
     except TypeError as error:
@@ -132,10 +137,10 @@ def _make(name: str, options: dict[str, Any], carried: dict[str, Any]) -> Method
 
 
 def _find(name: str) -> type[Method]:
-    if name in BUILT_IN:
-        return pkgutil.resolve_name(f"rsmdask.methods.{BUILT_IN[name]}")
+    if name in _OURS:
+        return pkgutil.resolve_name(f"rsmdask.methods.{_OURS[name]}")
     if not (path := name if ":" in name else installed_methods().get(name)):
-        known = ", ".join([*BUILT_IN, *installed_methods()])
+        known = ", ".join([*_OURS, *installed_methods()])
         raise InputError(f"There is no method {name!r}. Choose from {known}, or give module:Class.")
     module, _, attributes = path.partition(":")
     try:

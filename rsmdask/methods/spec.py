@@ -112,6 +112,11 @@ class MethodSpec:
         return kind.fit is not Method.fit or kind.analyse is not Method.analyse
 
     @property
+    def reads_images(self) -> bool:
+        """Not if it has `inputs` of its own."""
+        return type(self.method).inputs is Method.inputs
+
+    @property
     def has_nested_search(self) -> bool:
         """Not if a subclass has changed the fit, which an inherited search knows nothing of."""
         owners = (vars(kind) for kind in type(self.method).__mro__)

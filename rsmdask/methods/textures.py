@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -160,6 +160,8 @@ class BSIFTexture(Texture):
 
 class NearestHistogram(Texture, Matcher):
     """1-NN. The score is minus the blocks' RMS Hellinger distance, from -1 to 0."""
+
+    is_symmetric: ClassVar[bool] = True
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
         length = math.prod(gallery.shape[1:])

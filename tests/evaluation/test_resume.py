@@ -1,4 +1,7 @@
+import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -132,3 +135,12 @@ def test_an_output_that_holds_something_else_is_left_alone(tmp_path):
         with pytest.raises(InputError, match="Use another path"):
             rsmdask.sweep(DATASET, **GRID, out=tmp_path / name)
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+def test_a_sweep_that_the_release_stored_is_reused(tasks_run, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "storage" / "format-1.zip", tmp_path)
+    stored, out = rsmdask.open_dataset(tmp_path / "data.zarr"), tmp_path / "sweep.zarr"
+    before = rsmdask.open_result(out)
+    cube = rsmdask.sweep(stored, **json.loads(before.parameters), out=out)
+    assert "Search and vote" not in tasks_run()
+    xr.testing.assert_equal(cube.accuracy, before.accuracy)

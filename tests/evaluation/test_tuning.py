@@ -35,3 +35,18 @@ def test_the_paired_test_is_the_sign_test(wins, losses):
     gains = np.r_[np.full(wins, 2), np.zeros(7), np.full(losses, -1)]
     expected = binomtest(wins, wins + losses, alternative="greater").pvalue
     assert chance_of_lead(gains) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "how", [{"tune": True, "components": [1, 2, 40]}, {"tune": {"components": range(1, 41, 39)}}]
+)
+def test_any_option_of_any_method_can_be_tuned(how):
+    tuned = rsmdask.evaluate(DATASET, ["pca", "lrc", "lda(components=3)"], repeats=1, **how)
+    np.testing.assert_array_equal(tuned.components.squeeze(), [40, np.nan, 3])
+    alone = rsmdask.evaluate(DATASET, "pca", components=40, repeats=1)
+    np.testing.assert_array_equal(tuned.genuine[0], alone.genuine[0])
+
+
+def test_a_listed_default_stays_unless_it_is_beaten():
+    tuned = rsmdask.evaluate(DATASET, "pca", tune={"components": [60, 400]}, repeats=1)
+    assert tuned.components.item() == 400

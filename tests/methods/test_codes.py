@@ -8,16 +8,16 @@ import pytest
 from scipy import ndimage
 
 from rsmdask.errors import InputError
+from rsmdask.methods import load_method
 from rsmdask.methods.codes import filters
 from rsmdask.methods.codes.filtering import Bank, whole_weights
-from rsmdask.methods.registry import make_methods
 
 CODES = ["palmcode", "fusioncode", "compcode", "ordinal", "rloc", "bocv", "ebocv", "hoc", "doc"]
 CENTRE = 16  # the cell at pixel 66
 
 
 def code(name, **options):
-    return make_methods([name], options)[name]
+    return load_method(name, **options).method
 
 
 def textures(count, seed=0):

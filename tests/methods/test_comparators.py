@@ -8,8 +8,9 @@ from scipy import ndimage
 
 import rsmdask
 from rsmdask.errors import InputError
+from rsmdask.methods import load_method
+from rsmdask.methods.built_in import BUILT_IN
 from rsmdask.methods.contract import Draw
-from rsmdask.methods.registry import BUILT_IN, make_methods
 
 PAPER_NIR = {  # rank-1 % at train=2, table 6
     "pca": 88.48, "2dpca": 88.70, "lda": 97.60, "2dlda": 96.38, "2dlpp": 92.02, "lrc": 95.46,
@@ -29,7 +30,7 @@ def captures(palm_count=5, shape=(40, 40)):
 
 def scores_of(name, images, train=2):
     """(probe, palm) scores of each palm's last image, by a matcher that has been to a worker."""
-    method = make_methods([name], {})[name]
+    method = load_method(name).method
     gallery = method.prepare(images[:, :train].reshape(-1, *images.shape[2:]))
     palms = np.arange(len(images)).repeat(train)
     matcher = pickle.loads(pickle.dumps(method.fit(gallery, palms, Draw())))
@@ -81,7 +82,12 @@ def test_a_single_line_of_pixels_finds_itself(name, shape):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_one_sample_of_each_palm_is_enough(name):
-    assert scores_of(name, captures(), train=1).argmax(axis=1).tolist() == list(range(5))
+    if name in ("lda", "2dlda"):  # they would be plain PCA
+        for images, train in [(captures(), 1), (captures()[:, [0, 0, 1]], 2)]:
+            with pytest.raises(InputError, match="no palm has two different training samples"):
+                scores_of(name, images, train=train)
+    else:
+        assert scores_of(name, captures(), train=1).argmax(axis=1).tolist() == list(range(5))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 import rsmdask
 from rsmdask.cli import app
+from rsmdask.methods import load_method
+from rsmdask.methods.built_in import BUILT_IN
 from rsmdask.methods.contract import Draw, Matcher
-from rsmdask.methods.registry import BUILT_IN, make_methods
 
 PALMS, OPTIONS = 10, {"L": 5}
 ENROLLED = np.arange(3 * PALMS) % 3 < 2
@@ -29,9 +30,13 @@ def table(dataset):
     return rsmdask.evaluate(dataset, list(BUILT_IN), repeats=1, **OPTIONS)
 
 
+def options_of(name):
+    return OPTIONS if OPTIONS.keys() <= load_method(name).options.keys() else {}
+
+
 def fitted(name, dataset):
     """The method, its matcher after a trip to a worker, and every sample's template."""
-    images, method = dataset.image.values[:, 0], make_methods([name], OPTIONS)[name]
+    images, method = dataset.image.values[:, 0], load_method(name, **options_of(name)).method
     method = method.adapt(images[::3][: method.adapts_to], 0)
     prepared = method.prepare(images)
     matcher = method.fit(prepared[ENROLLED], np.arange(PALMS).repeat(2), Draw())
@@ -53,6 +58,8 @@ def test_an_image_and_a_pair_need_no_others(name, dataset):
     np.testing.assert_allclose(
         matcher.score(templates[4:5], templates[7:9]), scores[4:5, 7:9], **close
     )
+    if matcher.is_symmetric:
+        np.testing.assert_allclose(scores, scores.T, **close)
     # A gallery measures each score from this one.
     np.testing.assert_allclose(scores.diagonal(), scores.max(), rtol=0, atol=0.01 * np.ptp(scores))
 
@@ -66,7 +73,7 @@ def test_evaluate_and_a_gallery_name_the_same_palms(name, dataset, table, tmp_pa
         with pytest.raises(rsmdask.InputError, match="scores each sample by itself"):
             rsmdask.Gallery.create(*creation)
         return
-    rsmdask.Gallery.create(*creation, **OPTIONS)
+    rsmdask.Gallery.create(*creation, **options_of(name))
     gallery, probes = rsmdask.Gallery.open(tmp_path / "g"), dataset.isel(sample=~ENROLLED)
     found = gallery.identify(probes, exhaustive=True)
     np.testing.assert_array_equal(found.candidate[:, 0], run.predicted[~ENROLLED])

@@ -8,13 +8,13 @@ from sklearn.linear_model import LassoLars
 from sklearn.neighbors import kneighbors_graph
 
 from rsmdask.errors import InputError
+from rsmdask.methods import load_method
 from rsmdask.methods.contract import Draw
 from rsmdask.methods.holistic import lasso
-from rsmdask.methods.registry import make_methods
 
 
 def method(name, **options):
-    return make_methods([name], options)[name]
+    return load_method(name, **options).method
 
 
 def split(palm_count=12, shape=(9, 7), seed=0):

@@ -12,7 +12,7 @@ from skimage.feature import local_binary_pattern
 
 import rsmdask
 from rsmdask import InputError
-from rsmdask.methods.registry import make_methods
+from rsmdask.methods import load_method
 from rsmdask.methods.textures import BSIF, LBP, SubspaceBSIF, SubspaceLBP
 
 NAMES = ["lbp", "bsif", "rsm-lbp", "rsm-bsif"]
@@ -54,7 +54,7 @@ def test_a_column_is_a_run_of_one_blocks_bins(images):
 @pytest.mark.parametrize("name", NAMES)
 def test_depth_lighting_batch_and_sizes_change_nothing(images, name):
     def prepared(stack, **options):
-        method = make_methods([name], options)[name]
+        method = load_method(name, **options).method
         assert method.prepared_shape(stack) == method.adapt(stack, 0).prepare(stack).shape[1:]
         return pickle.loads(pickle.dumps(method.adapt(stack, 0))).prepare
 

@@ -82,14 +82,14 @@ class Planner:
     ) -> None:
         """``receive`` gets the figures of each position in the grid, once they are known."""
         for position, specs in settings.points:
-            draw, run = specs[0].draw(splits[0].seed, repeat), None
+            run: Run
+            draw = specs[0].draw(splits[0].seed, repeat)
+            read = [split.read_by(spec) for split, spec in zip(splits, specs, strict=True)]
             if settings.nested is not None:
-                run = NestedRun(specs[0], settings.nested, splits[0], draw, keep)
+                run = NestedRun(specs[0], settings.nested, read[0], draw, keep)
                 identity: Hashable = (run.key, *map(tuple, (run.values, run.members, run.axes)))
             else:
-                run = (ScoringRun if len(splits[0].gallery) else PairsRun)(
-                    specs, splits, draw, keep
-                )
+                run = (ScoringRun if len(splits[0].gallery) else PairsRun)(specs, read, draw, keep)
                 identity = run.key
             run = self._runs.setdefault(identity, run)
             run.keep = max(run.keep, keep)

@@ -7,9 +7,9 @@ from typing import Any
 import xarray as xr
 
 from rsmdask.errors import InputError
-from rsmdask.evaluation.result.joining import OF_A_DATASET, join, join_datasets
+from rsmdask.evaluation.result.joining import OF_A_DATASET, join, join_datasets, with_palms_as_text
 from rsmdask.evaluation.result.table import with_p_values
-from rsmdask.evaluation.result.variables import PALM_VARIABLES, SPLIT_DIMS
+from rsmdask.evaluation.result.variables import SPLIT_DIMS
 
 # Keywords that may differ between the runs: they say which cells there are, or what is kept.
 _FREE = {"methods", "band", "train", "protocol", "keep_scores", "metrics"}
@@ -160,11 +160,8 @@ def _name_among(part: xr.Dataset, groups: Mapping[str, list[xr.Dataset]]) -> str
 
 
 def _side_by_side(parts: list[xr.Dataset]) -> xr.Dataset:
-    if (
-        len({part[name].dtype.kind for part in parts for name in PALM_VARIABLES if name in part})
-        > 1
-    ):
-        raise InputError("Palms are numbers in one result and text in another. Label them alike.")
+    if len({part.palm.dtype.kind for part in parts if "palm" in part.coords}) > 1:
+        parts = list(map(with_palms_as_text, parts))
     dropped = dict.fromkeys(palm for part in parts for palm in _json(part, "dropped_palms", []))
     return join(parts).assign_attrs(
         parts[0].attrs,

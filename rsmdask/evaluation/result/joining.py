@@ -65,13 +65,18 @@ def join(results: Sequence[xr.Dataset]) -> xr.Dataset:
     return xr.Dataset(variables, coords).set_coords(sorted(labels, key=str))
 
 
+def with_palms_as_text(result: xr.Dataset) -> xr.Dataset:
+    """Numbers and text cannot share an array."""
+    if "palm" not in result.coords:
+        return result
+    none = nobody(result.palm.values)
+    as_text = {v: result[v].astype(str).where(result[v] != none, "") for v in PALM_VARIABLES}
+    return result.assign(as_text).assign_coords(palm=result.palm.astype(str))
+
+
 def _with_dataset(name: str, result: xr.Dataset) -> xr.Dataset:
-    """With palms as text, since another data set's may be."""
     labels = [label for label in ("palm", "session") if label in result.coords]
-    if labels:
-        none = nobody(result.palm.values)
-        as_text = {v: result[v].astype(str).where(result[v] != none, "") for v in PALM_VARIABLES}
-        result = result.assign(as_text).assign_coords(palm=result.palm.astype(str))
+    result = with_palms_as_text(result)
     result = result.reset_coords(labels).expand_dims(dataset=[name]).set_coords(labels)
     return result.assign_coords({key: ("dataset", [result.attrs[key]]) for key in OF_A_DATASET})
 

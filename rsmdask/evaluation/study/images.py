@@ -15,6 +15,7 @@ from rsmdask.hashing import digest
 from rsmdask.imaging.perturbations import Perturbation
 from rsmdask.imaging.pixels import checked_images, digests
 from rsmdask.imaging.resize import to_square
+from rsmdask.methods.contract import SampleList
 from rsmdask.methods.spec import MethodSpec
 from rsmdask.runtime.execution import Job
 from rsmdask.runtime.graph import Graph
@@ -30,6 +31,8 @@ class BandImages:
     dataset: xr.Dataset
     band: Band
     labels: SampleLabels
+    dataset_name: str = ""
+    inputs: dict[str, "BandImages"] = field(default_factory=dict)  # of `read_by`, by method
     digests: np.ndarray = field(init=False)  # (sample, byte), set by `check_images`
     thumbnails: np.ndarray = field(init=False)  # (sample, row, col), if it was asked for them
 
@@ -51,13 +54,26 @@ class BandImages:
             images = images.isel(band=band_names_of(self.dataset).index(self.band.name))
         return checked_images(images.transpose("sample", "row", "col")[first].values, first)
 
-    def replaced_by(self, rows: np.ndarray) -> "BandImages":
-        """The same samples, with a row of numbers in place of each image."""
+    def read_by(self, spec: MethodSpec) -> "BandImages":
+        """These, or for a method that reads a file the same samples with its rows as images."""
+        if not spec.reads_images and spec.key() not in self.inputs:
+            band, labels = self.band, self.labels
+            name = self.dataset_name.removesuffix(".zarr")
+            samples = SampleList(
+                name, band.name, band.files, labels.palms, labels.splits, self.usable
+            )
+            rows = np.asarray(spec.method.inputs(spec.lend(samples)))
+            if rows.shape[:1] != band.files.shape or rows.dtype.kind not in "biuf":
+                raise InputError(f"{spec.label} must give a row of numbers for each sample.")
+            self.inputs[spec.key()] = self._replaced_by(rows)
+        return self if spec.reads_images else self.inputs[spec.key()]
+
+    def _replaced_by(self, rows: np.ndarray) -> "BandImages":
         starts = np.r_[0 : len(rows) : chunk_length(rows[0].nbytes), len(rows)]
         chunks, blank = np.split(rows, starts[1:-1]), np.zeros_like(rows[:1])
         band = replace(self.band, chunks=chunks, tasks={}, starts=starts, blank=blank)
         images = BandImages(self.dataset, band, self.labels)
-        images.digests, images._first_image = digests(rows), rows[:1]
+        images.digests, images._first_image = digests(rows), rows[self.usable[:1]]
         return images
 
 
@@ -77,6 +93,9 @@ class Selection:
     def __getitem__(self, which: Any) -> "Selection":
         return replace(self, samples=self.samples[which])
 
+    def read_by(self, spec: MethodSpec) -> "Selection":
+        return replace(self, images=self.images.read_by(spec))
+
     def in_chunk(self, index: int) -> "Selection":
         """The samples of one chunk that are prepared along with these."""
         pool = self.images.usable if self.pool is None else self.pool
@@ -95,13 +114,15 @@ class Selection:
         return digest(pixels, vars(self.perturbation), self.samples, self.seed)
 
 
-def images_of(dataset: xr.Dataset, bands: str | Sequence[str] | None = None) -> list[BandImages]:
+def images_of(
+    dataset: xr.Dataset, bands: str | Sequence[str] | None = None, name: str = ""
+) -> list[BandImages]:
     """The wanted bands, or all. No image is read."""
     found, labels = bands_of(dataset, bands), SampleLabels.of(**labels_of(dataset))
     for band in found:
         if not len(band.usable):
             raise InputError(f"The band {band.name} has no usable image.")
-    return [BandImages(dataset, band, labels) for band in found]
+    return [BandImages(dataset, band, labels, name) for band in found]
 
 
 def check_images(

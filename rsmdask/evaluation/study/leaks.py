@@ -1,13 +1,14 @@
-"""Probes and palms that a method would have seen before it is tested on them."""
+"""Data that is not what it passes for: copied probes, and palms that a method has seen."""
 
 import logging
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
 from rsmdask.batches import batches
 from rsmdask.errors import InputError
-from rsmdask.evaluation.study.images import Selection
+from rsmdask.evaluation.study.images import BandImages, Selection
 from rsmdask.evaluation.study.splits import BandSplit
 
 _SAME_IMAGE = 0.9995  # the correlation of two thumbnails' detail; rounding to 8 bits stays above
@@ -21,15 +22,32 @@ def copied_probes(splits: Sequence[BandSplit]) -> int:
     """How many probes are, pixel for pixel, an enrolled image; or another probe, in all pairs."""
     copies = 0
     for split in splits:
-        probes, gallery = (
-            some.images.digests[some.samples].view(np.uint64)[:, 0]
-            for some in (split.probes, split.gallery)
-        )
+        probes, gallery = (_numbers(s.images, s.samples) for s in (split.probes, split.gallery))
         found = np.isin(probes, gallery).sum() if len(gallery) else len(probes) - len(set(probes))
         copies = max(copies, int(found))
     if copies:
         logger.warning(f"{copies} probes are copies of enrolled images, which flatters accuracy.")
     return copies
+
+
+def check_inputs_differ(bands: Sequence[BandImages]) -> None:
+    """Refuse a file whose rows would stand for the images of two bands or data sets at once."""
+    for one, other in combinations(bands, 2):
+        for key in one.inputs.keys() & other.inputs.keys():
+            rows = (_numbers(images.inputs[key], images.usable) for images in (one, other))
+            _, ours, theirs = np.intersect1d(*rows, return_indices=True)
+            differ = _numbers(one, one.usable[ours]) != _numbers(other, other.usable[theirs])
+            if differ.sum() > min(len(one.usable), len(other.usable)) / 2:
+                both = " and ".join(f"{i.dataset_name} {i.band.name}".strip() for i in (one, other))
+                raise InputError(
+                    f"One file gives the same rows to {both}. Choose one band, give each its own "
+                    "file, as in file={dataset}-{band}.npy, or name the rows by their files."
+                )
+
+
+def _numbers(images: BandImages, samples: np.ndarray) -> np.ndarray:
+    """One for each sample, equal where their pixels are."""
+    return images.digests[samples].view(np.uint64)[:, 0]
 
 
 def check_fit_on(splits: Sequence[BandSplit]) -> int:

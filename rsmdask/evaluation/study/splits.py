@@ -20,6 +20,7 @@ from rsmdask.hashing import digest
 from rsmdask.imaging.perturbations import Perturbation
 from rsmdask.labels import renumbered
 from rsmdask.methods.contract import Draw
+from rsmdask.methods.spec import MethodSpec
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,13 @@ class BandSplit:
             (self.probes.content, self.truth),
         )
 
+    def read_by(self, spec: MethodSpec) -> "BandSplit":
+        """As `BandImages.read_by`. What a method does not learn from need not be in its file."""
+        if spec.reads_images:
+            return self
+        training = self.training.read_by(spec) if spec.learns else self.training
+        return BandSplit(training, self.gallery.read_by(spec), self.probes.read_by(spec), self.seed)
+
     @property
     def selections(self) -> tuple[Selection, Selection, Selection]:
         return self.training, self.gallery, self.probes
@@ -101,7 +109,7 @@ class DatasetSplits:
     def __init__(self, name: str, dataset: xr.Dataset, options: SplitOptions) -> None:
         self.name, self.dataset, self._options = name, dataset, options
         enrolled = options.band or band_names_of(dataset)
-        found = images_of(dataset, [*enrolled, *(options.probe_band or ())])
+        found = images_of(dataset, [*enrolled, *(options.probe_band or ())], name)
         self.images = {images.band.name: images for images in found}
         self.labels = found[0].labels
         self.protocol = options.protocol or ("first" if self.labels.splits is None else "given")
@@ -217,7 +225,7 @@ class DatasetSplits:
         if not isinstance(fit_on, dict):
             return [[] if fit_on is None else images_of(fit_on)]
         return [
-            [] if other is self.dataset or name == self.name else images_of(other)
+            [] if other is self.dataset or name == self.name else images_of(other, name=name)
             for name, other in fit_on.items()
         ]
 

@@ -90,7 +90,7 @@ def identify(
 
 def template_bytes(bands: Sequence[EnrolledGallery]) -> np.ndarray:
     """Of one sample, in all bands."""
-    return np.array(sum(np.asarray(band.templates[:1]).nbytes for band in bands))
+    return np.array(sum(band.matcher.template_bytes(band.templates) for band in bands))
 
 
 def mean_of_bands(bands: list[np.ndarray]) -> np.ndarray:

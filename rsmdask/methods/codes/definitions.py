@@ -25,6 +25,8 @@ class Code(Method, Matcher):
 
     shift: int = 2
 
+    late_options: ClassVar[tuple[str, ...]] = ("shift",)
+    is_symmetric: ClassVar[bool] = True
     kernel: ClassVar[Callable] = staticmethod(matching.hamming)
 
     def __post_init__(self) -> None:

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
+from rsmdask.errors import InputError
 from rsmdask.methods.contract import Draw, Matcher
 from rsmdask.methods.holistic.projection import Holistic, Projection, blocks, distances
 from rsmdask.methods.rsm.directions import discriminant_directions
 from rsmdask.methods.rsm.scatter import (
+    NEGLIGIBLE,
     Moments,
     Scatter,
     analyse,
@@ -17,36 +20,51 @@ from rsmdask.methods.rsm.scatter import (
     principal_basis,
 )
 
+Analysis = tuple[np.ndarray, ...]  # the training images, then directions, strongest first
+
 
 @dataclass(frozen=True)
 class PCA2D(Holistic):
     """The leading ``components`` of the image covariance, applied to each row."""
 
+    late_options: ClassVar[tuple[str, ...]] = ("components",)
+
     components: int = 24
 
-    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
-        return Projection.of(prepared, principal_axes(prepared)[:, : self.components])
+    def analyse(self, prepared: np.ndarray, palms: np.ndarray) -> Analysis:
+        return prepared, principal_axes(prepared)
+
+    def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
+        images, axes = analysis
+        return Projection.of(images, axes[:, : self.components])
 
 
 @dataclass(frozen=True)
 class LDA2D(Holistic):
     """RSM's 2DLDA on the whole image: the leading ``components``, applied to each column."""
 
+    late_options: ClassVar[tuple[str, ...]] = ("components",)
+
     components: int = 10
 
-    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
-        directions = discriminants(prepared, palms)[:, : self.components]
-        return Projection.of(prepared, directions, by_column=True)
+    def analyse(self, prepared: np.ndarray, palms: np.ndarray) -> Analysis:
+        return prepared, discriminants(prepared, palms)
+
+    def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
+        images, directions = analysis
+        return Projection.of(images, directions[:, : self.components], by_column=True)
 
 
 @dataclass(frozen=True)
 class LPP2D(Holistic):
     """Hu et al. (2007): the ``components`` that keep each image nearest its ``neighbours``."""
 
+    late_options: ClassVar[tuple[str, ...]] = ("components",)
+
     components: int = 12
     neighbours: int = 1
 
-    def fit(self, prepared: np.ndarray, palms: np.ndarray, draw: Draw) -> Matcher:
+    def analyse(self, prepared: np.ndarray, palms: np.ndarray) -> Analysis:
         axes = principal_axes(prepared)
         features = Projection.of(prepared, axes).encode(prepared)
         affinity = _heat_kernel_graph(features, min(self.neighbours, len(features) - 1))
@@ -55,8 +73,11 @@ class LPP2D(Holistic):
         degree = features.reshape(shape).T @ weighted.reshape(shape)
         laplacian = features.reshape(shape).T @ (weighted - affinity @ features).reshape(shape)
         # The least ratio of Laplacian to degree is the greatest of degree to Laplacian.
-        directions = _greatest_ratios(degree, laplacian)[:, : self.components]
-        return Projection.of(prepared, axes @ directions)
+        return prepared, axes, _greatest_ratios(degree, laplacian)
+
+    def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
+        images, axes, directions = analysis
+        return Projection.of(images, axes @ directions[:, : self.components])
 
 
 def principal_axes(images: np.ndarray) -> np.ndarray:
@@ -68,7 +89,13 @@ def principal_axes(images: np.ndarray) -> np.ndarray:
 def discriminants(images: np.ndarray, palms: np.ndarray) -> np.ndarray:
     """(row, row) Fisher directions for the columns of the images; a useless one is zero."""
     scatter = analyse(images, palms)[1]
-    return _greatest_ratios(scatter.between.sum(axis=0), scatter.within.sum(axis=0))
+    between, within = scatter.between.sum(axis=0), scatter.within.sum(axis=0)
+    if within.trace() <= NEGLIGIBLE * between.trace():  # it would be plain PCA under LDA's name
+        raise InputError(
+            "LDA learns how a palm's samples differ, and no palm has two different training "
+            "samples. Raise train, learn from another data set with fit_on, or use pca."
+        )
+    return _greatest_ratios(between, within)
 
 
 def _greatest_ratios(wide: np.ndarray, narrow: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Projection(Matcher):
     ``vectors`` maps a whole image, each of its rows or, ``by_column``, each of its columns. Its
     scale makes distances multiples of the training images' RMS distance from their mean.
     """
+
+    is_symmetric: ClassVar[bool] = True
 
     mean: np.ndarray
     vectors: np.ndarray

@@ -20,6 +20,8 @@ _ROUNDING = 1e-12  # a smaller squared residual is only rounding
 
 @dataclass(frozen=True)
 class Regression(Holistic, Matcher):
+    is_symmetric: ClassVar[bool] = True
+
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         vectors = prepared.reshape(len(prepared), -1).astype(np.float64)
         vectors /= np.abs(vectors).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
@@ -58,6 +60,7 @@ class SRC(Regression):
     """Wright et al. (2009): one sparse fit on the whole gallery, of which a palm keeps its part."""
 
     is_one_to_one: ClassVar[bool] = False
+    late_options: ClassVar[tuple[str, ...]] = ("penalty",)
 
     penalty: float = 0.01
 

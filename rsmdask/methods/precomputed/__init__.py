@@ -1,0 +1,1 @@
+"""Embeddings and scores that another program has computed, read from a file."""
