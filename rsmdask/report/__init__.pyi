@@ -1,7 +1,10 @@
+from .comparison import leaders as leaders
 from .demo import run_demo as run_demo
 from .figures import check_sweep_figures as check_sweep_figures
 from .figures import save_sweep_figures as save_sweep_figures
+from .folder import ExportFolder as ExportFolder
 from .formats import as_csv as as_csv
+from .latex import latex_tables as latex_tables
 from .live.serving import showing as showing
 from .live.serving import watch as watch
 from .main_table import summary_text as summary_text

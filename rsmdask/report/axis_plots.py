@@ -78,7 +78,7 @@ class Figures:
         return text + ("" if repeats.all() else f" ({repeats.sum()} of {len(repeats)} repeats)")
 
 
-def curves(part: xr.Dataset, measure: Measure, along: str, lines: str, title: str) -> LineChart:
+def curves(measure: Measure, along: str, lines: str, part: xr.Dataset, title: str) -> LineChart:
     """A line for each value of the axis ``lines``. ``part`` has no others but these and repeat."""
     order = _order(part, along)
     part = part.isel({along: order[_evenly(len(order), _MOST_POINTS)]})
@@ -97,10 +97,10 @@ def curves(part: xr.Dataset, measure: Measure, along: str, lines: str, title: st
 
 
 def heat_map(
-    part: xr.Dataset,
     measure: Measure,
     x: str,
     y: str,
+    part: xr.Dataset,
     title: str,
     *,
     longest_side: int,

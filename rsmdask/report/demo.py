@@ -8,8 +8,8 @@ import xarray as xr
 
 import rsmdask
 from rsmdask.errors import InputError, RsmdaskError
+from rsmdask.evaluation.study.images import hash_dataset
 from rsmdask.report.figures import check_sweep_figures, save_sweep_figures
-from rsmdask.report.hashing import hash_dataset
 from rsmdask.report.page import write_report
 from rsmdask.report.rerun import keywords_of
 from rsmdask.storage.artifacts import check_artifact, check_folder

@@ -24,11 +24,11 @@ from rsmdask.report.summary import measures_of
 from rsmdask.report.text import spelled
 
 _LONGEST_CMC = 100
+_MOST_BINS = 64
 _LONGEST_SIDE = 16  # of a matrix
 _NO_MISS = "No miss at all is drawn as half of one."
 _NINES = "The scale stretches toward 100%, to set the best methods apart."
 _KINDS = ["genuine", "impostor"]
-_MATRICES = {"band-matrix": ("probe_band", "band"), "sensor-matrix": ("dataset", "fit_on")}
 _COSTS = {"cost-time": "seconds_per_probe", "cost-size": "template_bytes"}
 
 
@@ -46,27 +46,17 @@ class EvaluationPlots:
 
     def robustness(self) -> Iterator[Plot]:
         for axis in reading.option_axes(self.table):
-            yield self._plot(
-                f"{self._measure.variable}-vs-{axis}",
-                f"{self._measure.title} against {axis}",
-                SHADING,
-                lambda part, title, axis=axis: curves(part, self._measure, axis, "method", title),  # type: ignore[misc]
-                drawn=["method", axis],
-            )
+            name = f"{self._measure.variable}-vs-{axis}"
+            title = f"{self._measure.title} against {axis}"
+            draw = partial(curves, self._measure, axis, "method")
+            yield self._plot(name, title, SHADING, draw, drawn=["method", axis])
 
     def matrices(self) -> Iterator[Plot]:
-        for name, (x, y) in _MATRICES.items():
-            if {x, y} <= set(reading.cell_axes(self.table)):
-                yield self._plot(
-                    name,
-                    f"{self._measure.title} across {'bands' if y == 'band' else 'data sets'}",
-                    "A grey cell has no figure.",
-                    lambda part, title, x=x, y=y: heat_map(  # type: ignore[misc]
-                        part, self._measure, x, y, title, longest_side=_LONGEST_SIDE
-                    ),
-                    drawn=[x, y],
-                    legend=[],
-                )
+        if "probe_band" in self.table.dims:
+            yield self._matrix("band-matrix", "bands", "probe_band", "band")
+        if {"dataset", "fit_on"} <= set(self.table.dims):
+            plots = EvaluationPlots(_on_own_splits(self.table))
+            yield plots._matrix("sensor-matrix", "data sets", "dataset", "fit_on")
 
     def identification(self) -> Iterator[Plot]:
         caption = f"The share of probes whose palm is within each rank. {_NINES} {SHADING}"
@@ -95,6 +85,11 @@ class EvaluationPlots:
     def _measure(self) -> Measure:
         return MEASURES[measures_of(self.table)[0]]
 
+    def _matrix(self, name: str, across: str, x: str, y: str) -> Plot:
+        title = f"{self._measure.title} across {across}"
+        draw = partial(heat_map, self._measure, x, y, longest_side=_LONGEST_SIDE)
+        return self._plot(name, title, "A grey cell has no figure.", draw, drawn=[x, y], legend=[])
+
     def _plot(
         self,
         name: str,
@@ -105,7 +100,7 @@ class EvaluationPlots:
         drawn: list[str] | None = None,
         legend: list[str] | None = None,
     ) -> Plot:
-        """``draw`` gets a title, and a part whose cells have only the ``drawn`` axes: method."""
+        """``draw`` gets a part with only the ``drawn`` axes, by default method, and its title."""
         drawn = ["method"] if drawn is None else drawn
         usual = reading.usual_cell(self.table)
         table = self.table.isel({axis: [at] for axis, at in usual.items() if axis not in drawn})
@@ -114,6 +109,15 @@ class EvaluationPlots:
         panels = [draw(place.of(table), spelled(place.labels)) for place in places]
         legend = table.method.values.tolist() if legend is None else legend
         return Plot(name, title, caption + cut, panels, legend, reading.is_synthetic(table))
+
+
+def _on_own_splits(table: xr.Dataset) -> xr.Dataset:
+    """Without the axes on which each data set has one value of its own, such as its only band."""
+    for axis in ("band", "train"):
+        applies = (table.probes > 0).any(set(table.probes.dims) - {"dataset", axis})
+        if (applies.sum(axis) == 1).all():
+            table = table.isel({axis: applies.argmax(axis)})
+    return table
 
 
 def _intervals(measure: Measure, part: xr.Dataset, title: str) -> IntervalChart:
@@ -153,9 +157,11 @@ def _det(variable: str, part: xr.Dataset, title: str) -> LineChart:
 def _histogram(part: xr.Dataset, title: str) -> LineChart:
     finished = reading.finished(part).values
     one = part.isel(repeat=finished.argmax())
-    x, series = one.pair_bin_edges.values.repeat(2)[1:-1], []
+    edges, series = one.pair_bin_edges.values, []
+    starts = np.arange(0, len(edges) - 1, -(-(len(edges) - 1) // _MOST_BINS))
+    x = np.r_[edges[starts], edges[-1]].repeat(2)[1:-1]
     for style, kind in enumerate(_KINDS):
-        y = 100 * one.pair_histogram.sel(kind=kind).values.repeat(2)
+        y = 100 * np.add.reduceat(one.pair_histogram.sel(kind=kind).values, starts).repeat(2)
         series.append(Series(kind, style, x, y, np.array([0 * y, y])))
     y_axis = linear_axis("Share of pairs (%)", [[0], *(each.y for each in series)], is_percent=True)
     if_empty = "It scores no pairs of images" if finished.any() else "Not finished"

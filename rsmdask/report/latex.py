@@ -16,7 +16,7 @@ from rsmdask.storage.artifacts import MARKER
 _COLUMN, _PAGE, _BETWEEN_COLUMNS = 229, 469, 6
 _MOST_LINES = 42  # of a table, which leaves room for its caption
 _MOST_WAITING_FLOATS = 16
-_HEADING_LETTERS, _NAME_LETTERS = 12, 28
+_HEADING_LETTERS, _NAME_LETTERS = 10, 28
 
 _LATEX = str.maketrans(
     {special: f"\\{special}" for special in "#$%&_{}"}
@@ -55,7 +55,7 @@ def latex_figures(plots: Iterable[Plot]) -> bytes:
         [
             r"\begin{figure}[htbp]",
             rf"\includegraphics[width=\linewidth,page={page}]{{figures/{plot.name}.pdf}}",
-            rf"\caption{{{latex_text(f'{plot.title}. {panel.title}. {plot.caption}')}}}",
+            _caption(f"{plot.title}. {panel.title}. {plot.caption}"),
             rf"\label{{fig:{plot.name}{f'-{page}' * (page > 1)}}}",
             r"\end{figure}",
         ]
@@ -71,6 +71,16 @@ def _file(floats: Iterable[list[str]]) -> bytes:
             lines += ["", r"\clearpage"]
         lines += ["", *float_lines]
     return "\n".join([*lines, ""]).encode()
+
+
+def _caption(text: str) -> str:
+    """A long name may be broken, since it has no hyphens."""
+    words = (
+        chop_cells(word, 8) if len(word) > _HEADING_LETTERS * 2 else [word]
+        for word in printable(text).split(" ")
+    )
+    broken = " ".join(r"\allowbreak{}".join(map(latex_text, word)) for word in words)
+    return rf"\sloppy\caption{{{broken}}}"
 
 
 def _table(table: TextTable, notes: Sequence[str], label: str) -> list[str]:
@@ -91,8 +101,8 @@ def _table(table: TextTable, notes: Sequence[str], label: str) -> list[str]:
     return [
         rf"\begin{{{kind}}}[{'htbp' if kind == 'table' else 'tp'}]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{latex_text(' '.join([table.caption, *notes]))}}}",
-        rf"\label{{tab:{label}}}",
+        _caption(" ".join([table.caption, *notes])),
+        rf"\label{{tab:{label}}}\smallskip",
         rf"\begin{{tabular}}{{{sides}}}",
         r"\hline",
         " & ".join(headings) + r" \\",
@@ -141,7 +151,9 @@ def _lines(text: str, letters: int) -> list[str]:
 
 def _stacked(text: str, letters: int, side: str) -> str:
     first, *others = map(latex_text, _lines(text, letters))
-    return rf"\shortstack[{side}]{{" + r"\\".join([first, *others]) + "}" if others else first
+    return (
+        rf"\shortstack[{side}]{{\strut " + r"\\".join([first, *others]) + "}" if others else first
+    )
 
 
 def _labels(names: list[str]) -> list[str]:

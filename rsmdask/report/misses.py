@@ -11,8 +11,8 @@ import xarray as xr
 from PIL import Image, ImageOps
 
 from rsmdask.errors import InputError
+from rsmdask.evaluation.study.images import hash_dataset
 from rsmdask.report import reading
-from rsmdask.report.hashing import hash_dataset
 from rsmdask.report.reading import Place
 from rsmdask.report.tables import TextTable
 from rsmdask.report.text import plural, spelled

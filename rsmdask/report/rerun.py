@@ -23,7 +23,8 @@ def keywords_of(result: xr.Dataset) -> dict[str, Any]:
     keywords = given | {"repeats": int(result.repeat.max()) + 1}
     for name in [*given, "band"]:
         axis = "method" if name == "methods" else name
-        if axis in result.coords and not (axis == "band" and given.get("fuse")):
+        is_axis = axis in result.coords and result[axis].dims in [(axis,), ()]
+        if is_axis and not (axis == "band" and given.get("fuse")):
             keywords[name] = result[axis].values.tolist()
     if "methods" in keywords:
         keywords = _without_unused_options(result, keywords)

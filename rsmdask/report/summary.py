@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import rsmdask.report
 from rsmdask.evaluation.metrics.uncertainty import holm
 from rsmdask.report import reading
 from rsmdask.report.measures import MEASURES, QUOTED_FMR, QUOTED_FPIR
@@ -199,8 +198,3 @@ def _chosen(values: np.ndarray) -> Any:
     known = sorted({value for value in values.tolist() if value == value and value != ""})
     distinct = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
-
-
-def summary_text(result: xr.Dataset) -> str:
-    """Use `rsmdask.report.summary_text`."""
-    return rsmdask.report.summary_text(result)

@@ -51,7 +51,7 @@ def _curves(cube: xr.Dataset, name: str, axis: str, stem: str, held: dict[str, i
     others = [split for split in reading.split_axes(cube) if split not in (lines, axis)]
     places, cut = first_panels(reading.places(cube, others))
     panels = [
-        curves(place.of(part), measure, axis, lines, _title(spelled(place.labels), at))
+        curves(measure, axis, lines, place.of(part), _title(spelled(place.labels), at))
         for place in places
     ]
     return Plot(
@@ -76,7 +76,7 @@ def _maps(cube: xr.Dataset, name: str, across: list[str], held: dict[str, int]) 
         outlined = best if best and others.items() <= best.items() else None
         title = _title(spelled(split.labels), spelled(reading.labels_at(cube, others)))
         part = cube.isel(split.at | others)
-        panels.append(heat_map(part, measure, x, y, title, longest_side=side, outlined=outlined))
+        panels.append(heat_map(measure, x, y, part, title, longest_side=side, outlined=outlined))
     caption = "The outlined cell is the best of the sweep, and was chosen on the probes."
     if max(cube.sizes[x], cube.sizes[y]) > side:
         caption += f" A long axis shows {side} evenly spaced values, and the best."

@@ -107,7 +107,7 @@ def test_names_stay_text_and_synthetic_figures_say_so(cube):
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="put pdftotext on PATH")
 def test_a_pdf_holds_a_chinese_name_or_says_that_no_font_has_it(cube, caplog):
-    plot = sweep_plots(cube.isel(band=[0]).assign_coords(band=["近红外$x$"]))["accuracy-vs-m"]
+    plot = sweep_plots(cube.isel(band=[0]).assign_coords(band=["近红外\u3000$x$"]))["accuracy-vs-m"]
     pdf = graphics.pdf_file(plot)
     text = subprocess.check_output(["pdftotext", "-", "-"], input=pdf).decode()
     assert "$x$" in text

@@ -6,30 +6,29 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
-from typing import Any
+from typing import cast
 
 import matplotlib.style
 from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import GraphicsContextBase, RendererBase
 from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D, Transform
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from rsmdask.report.graphics.charts import Plot
 from rsmdask.report.graphics.layout import sheet
-from rsmdask.report.graphics.shapes import Line, Polygon, Sheet, Text
+from rsmdask.report.graphics.shapes import Line, Polygon, Shape, Sheet, Text
 from rsmdask.storage.artifacts import MARKER
 
 # A panel is then 227 points wide, within the column of a two-column paper, and its text has 8.
 _POINTS_PER_PIXEL = 2 / 3
 _FONT = "DejaVu Sans"  # which comes with Matplotlib
-_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
-_STYLE = {
-    "text.parse_math": False,  # a band called $x$ is text
-    "pdf.fonttype": 42,  # publishers refuse Type 3
-}
+_WIDE_SPACE = "\u3000"
+_SHARE_BEFORE = {"start": 0, "middle": 0.5, "end": 1}
+_STYLE = {"pdf.fonttype": 42}  # publishers refuse Type 3
 
 logger = logging.getLogger(__name__)
 
@@ -55,88 +54,97 @@ def png_file(plot: Plot) -> bytes:
 def _figure(page: Sheet) -> Figure:
     inch = _POINTS_PER_PIXEL / 72
     figure = Figure((page.width * inch, page.height * inch))
-    for x, y, drawing in page.placed:
-        to_inches = Affine2D().translate(x, y - page.height).scale(inch, -inch)
-        place = to_inches + figure.dpi_scale_trans
-        for kind, shapes in groupby(drawing.shapes, type):
-            _DRAW[kind](figure, list(shapes), place)
+    figure.add_artist(_SheetArtist(page))
     return figure
 
 
-def _draw_lines(figure: Figure, lines: list[Line], place: Transform) -> None:
-    collection = LineCollection(
-        [line.points for line in lines],
-        colors=[line.colour for line in lines],
-        linewidths=[line.width * _POINTS_PER_PIXEL for line in lines],
-        linestyles=[  # Matplotlib measures dashes in line widths
-            (0, [dash / line.width for dash in line.dashes]) if line.dashes else "solid"
-            for line in lines
-        ],
-    )
-    collection.set(transform=place, zorder=1)
-    figure.add_artist(collection)
+class _SheetArtist(Artist):
+    """Hands the shapes straight to the renderer. An artist for each would take twice as long."""
+
+    def __init__(self, page: Sheet) -> None:
+        super().__init__()
+        self._page = page
+
+    def draw(self, renderer: RendererBase) -> None:
+        pixel = cast(float, renderer.points_to_pixels(_POINTS_PER_PIXEL))
+        for x, y, drawing in self._page.placed:
+            place = Affine2D().translate(x, y - self._page.height).scale(pixel, -pixel)
+            for shape in drawing.shapes:
+                pen = renderer.new_gc()
+                _draw(renderer, pen, shape, place)
+                pen.restore()
 
 
-def _draw_polygons(figure: Figure, polygons: list[Polygon], place: Transform) -> None:
-    collection = PolyCollection(
-        [each.points for each in polygons],
-        facecolors=[to_rgba(each.fill, each.opacity) for each in polygons],
-        edgecolors=[
-            each.fill if each.outline == "none" and each.opacity == 1 else each.outline
-            for each in polygons
-        ],
-        linewidths=_POINTS_PER_PIXEL,
-    )
-    collection.set(transform=place, zorder=1)
-    figure.add_artist(collection)
+def _draw(renderer: RendererBase, pen: GraphicsContextBase, shape: Shape, place: Affine2D) -> None:
+    match shape:
+        case Line(points, colour, width, dashes):
+            pen.set_foreground(colour)
+            pen.set_linewidth(width * _POINTS_PER_PIXEL)
+            pen.set_dashes(0, [dash * _POINTS_PER_PIXEL for dash in dashes] or None)
+            renderer.draw_path(pen, Path(points), place)
+        case Polygon(points, fill, outline, opacity):
+            pen.set_foreground(fill if outline == "none" else outline)
+            pen.set_linewidth(_POINTS_PER_PIXEL * (opacity == 1))
+            path = Path([*points, points[0]], closed=True)
+            renderer.draw_path(pen, path, place, to_rgba(fill, opacity))
+        case Text():
+            pen.set_foreground(shape.colour)
+            _draw_text(renderer, pen, shape, place)
 
 
-def _draw_texts(figure: Figure, texts: list[Text], place: Transform) -> None:
-    for text in texts:
-        figure.text(
-            text.x,
-            text.y,
-            text.text,
-            transform=place,
-            color=text.colour,
-            size=text.size * _POINTS_PER_PIXEL,
-            ha=_ALIGNMENTS[text.anchor],
-            rotation=90 * text.upright,
-            rotation_mode="anchor",
-        )
-
-
-_DRAW: dict[type, Any] = {Line: _draw_lines, Polygon: _draw_polygons, Text: _draw_texts}
+def _draw_text(
+    renderer: RendererBase, pen: GraphicsContextBase, text: Text, place: Affine2D
+) -> None:
+    """In pieces, since Matplotlib's PDF files misplace what follows an ideographic space."""
+    font = font_manager.FontProperties(size=text.size * _POINTS_PER_PIXEL)
+    pieces, gap = text.text.split(_WIDE_SPACE), renderer.points_to_pixels(font.get_size())
+    widths = [renderer.get_text_width_height_descent(piece, font, False)[0] for piece in pieces]
+    along = -_SHARE_BEFORE[text.anchor] * (sum(widths) + gap * (len(pieces) - 1))
+    for piece, width in zip(pieces, widths, strict=True):
+        x, y = place.transform((text.x, text.y)) + ((0, along) if text.upright else (along, 0))
+        y = renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y
+        if piece:
+            renderer.draw_text(pen, x, y, piece, font, 90 * text.upright)
+        along += width + gap
 
 
 @contextlib.contextmanager
 def _styled(sheets: Sequence[Sheet]) -> Iterator[None]:
     shapes = (shape for each in sheets for *_, drawing in each.placed for shape in drawing.shapes)
     letters = frozenset("".join(shape.text for shape in shapes if isinstance(shape, Text)))
-    style = _STYLE | {"font.family": [_FONT, *_fonts_for(letters - _letters_of(_FONT))]}
+    style = _STYLE | {"font.family": _fonts_for(letters - {_WIDE_SPACE})}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         yield
 
 
-@cache
 def _fonts_for(letters: frozenset[str]) -> list[str]:
-    """Installed fonts that have these letters, such as those of a Chinese name."""
-    families = []
-    for family in sorted(font_manager.get_font_names()):
-        # The Last Resort font has a box for every letter.
-        if letters and not family.startswith("Last Resort") and letters & _letters_of(family):
-            families.append(family)
-            letters -= _letters_of(family)
+    """Matplotlib's own, then installed ones for letters that it lacks, as in a Chinese name."""
+    families = [_FONT]
+    if letters := letters - _letters_in(font_manager.findfont(_FONT)):
+        for family, path in _installed_fonts().items():
+            if letters and letters & _letters_in(path):
+                families.append(family)
+                letters -= _letters_in(path)
     if letters:
         logger.warning(
             f"No font here has {''.join(sorted(letters))}, which PDF and PNG figures then lack. "
-            f"Install one, such as Noto Sans CJK, and delete {matplotlib.get_cachedir()}."
+            "Install one, such as Noto Sans CJK."
         )
     return families
 
 
 @cache
-def _letters_of(family: str) -> frozenset[str]:
-    path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+def _installed_fonts() -> dict[str, str]:
+    """The file of each plain family, even one that is newer than Matplotlib's stored list."""
+    fonts, installed = font_manager.fontManager, set(font_manager.findSystemFonts())
+    for path in sorted(installed - {font.fname for font in fonts.ttflist}):
+        with contextlib.suppress(OSError, RuntimeError):  # a kind of font that it cannot read
+            fonts.addfont(path)
+    plain = (f for f in fonts.ttflist if f.weight in (400, 500) and f.style == "normal")
+    return dict(sorted((font.name, font.fname) for font in plain if font.fname in installed))
+
+
+@cache
+def _letters_in(path: str) -> frozenset[str]:
     return frozenset(map(chr, font_manager.get_font(path).get_charmap()))

@@ -54,7 +54,7 @@ class Run:
     def seconds_left(self) -> float | None:
         """Stages overlap, so it is that of the slowest."""
         known = [stage["seconds_left"] for stage in self.status.stages if not stage["is_done"]]
-        known = [seconds for seconds in known if seconds is not None]
+        known = [seconds for seconds in known if seconds]  # 0 is an estimate that has run out
         return max(known, default=None) if self.state == "Running" else None
 
     @property
