@@ -55,10 +55,7 @@ def roi_failures(images: np.ndarray) -> np.ndarray:
     >>> roi_failures(np.stack([noise, np.zeros((64, 64))])).tolist()
     ['noise', 'blank']
     """
-    failures = np.empty(len(images), object)
-    for batch in _batches(images):
-        failures[batch], _ = _examine(images[batch])
-    return failures
+    return failures_and_quality(images)[0]
 
 
 def roi_quality(images: np.ndarray) -> np.ndarray:
@@ -86,12 +83,17 @@ def roi_quality(images: np.ndarray) -> np.ndarray:
     >>> bool(sharp > blurred > blank == 0)
     True
     """
-    quality = np.empty(len(images), np.float32)
+    return failures_and_quality(images)[1]
+
+
+def failures_and_quality(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`roi_failures` and `roi_quality`, for the cost of one."""
+    failures, quality = np.empty(len(images), object), np.empty(len(images), np.float32)
     for batch in _batches(images):
-        failures, measures = _examine(images[batch])
-        score = 0.5 if measures is None else quality_score(measures)
-        quality[batch] = np.where((failures == "") | (failures == BLURRED), score, 0)
-    return quality
+        failures[batch], measures = _examine(images[batch])
+        quality[batch] = 0.5 if measures is None else quality_score(measures)
+    quality[(failures != "") & (failures != BLURRED)] = 0
+    return failures, quality
 
 
 def _batches(images: np.ndarray) -> list[slice]:
