@@ -1,19 +1,21 @@
-"""Time rsmdask's features beside a peer or a floor, and print a Markdown table.
+"""Time rsmdask's features beside a peer or a baseline, and print a Markdown table for each.
 
-    python scripts/benchmark.py                                   every feature, on generated inputs
-    python scripts/benchmark.py rsm grid --data NIR.zarr --cores 1    some features, on your own
+    python scripts/benchmark.py                          every feature but the long ones
+    python scripts/benchmark.py rsm --data NIR.zarr      one feature, on your own data set
     python scripts/benchmark.py --list
 
-Each module of `races` lists its features in FEATURES.
+Progress goes to stderr. A row that fails is reported there, and the others still run.
 """
 
 import argparse
-import os
 import pkgutil
+import sys
 import tempfile
 import time
 from importlib import import_module
 from pathlib import Path
+
+import psutil
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -33,36 +35,34 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> None:
-    arguments = parse_arguments()
+    arguments, process = parse_arguments(), psutil.Process()
     if arguments.cores:  # before the libraries count them
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
+        process.cpu_affinity(process.cpu_affinity()[: arguments.cores])
 
-    import races
-    from races.harness import HEADER, cpu_time, run
-    from races.inputs import GENERATED, Input
+    import benchmarks
+    from benchmarks.inputs import GENERATED, Input
+    from benchmarks.timing import Timer, cpu_time
 
-    modules = (import_module(f"races.{each.name}") for each in pkgutil.iter_modules(races.__path__))
+    found = pkgutil.iter_modules(benchmarks.__path__, "benchmarks.")
+    modules = [import_module(each.name) for each in found]
     features = {each.name: each for module in modules for each in getattr(module, "FEATURES", ())}
     if unknown := {*arguments.features} - {*features} | {*arguments.input} - {*GENERATED}:
-        raise SystemExit(f"There is no {min(unknown)}. See --list.")
+        sys.exit(f"There is no {min(unknown)}. See --list.")
     if arguments.list:
         for feature in features.values():
-            print(f"{feature.name}{' (long)' * feature.is_long}: {feature.races.__doc__}")
-        print("Inputs:", *(f"\n  {name}: {recipe}" for name, recipe in GENERATED.items()))
+            print(f"{feature.name}{' (long)' * feature.is_long}: {feature.rows.__doc__}")
+        print("Inputs:", *(f"\n  {name}: {spec}" for name, spec in GENERATED.items()))
         return
 
-    clock = cpu_time if arguments.clock == "cpu" else time.perf_counter
-    print(HEADER)
+    timer = Timer(cpu_time if arguments.clock == "cpu" else time.perf_counter, arguments.only)
     with tempfile.TemporaryDirectory() as temporary:
         keep = arguments.keep or Path(temporary)
         for name in arguments.features or [n for n, each in features.items() if not each.is_long]:
-            feature = features[name]
-            generated = arguments.input or ([] if arguments.data else feature.inputs)
-            inputs = [Input.generated(each, keep) for each in generated]
-            inputs += [Input.stored(store, keep) for store in arguments.data]
-            while inputs:  # so that each one's arrays are freed in turn
-                for row in run(feature, inputs.pop(0), clock, arguments.only):
-                    print(row, flush=True)
+            sources = [*arguments.input, *arguments.data] or features[name].inputs
+            table = timer.table(features[name], (Input(source, keep) for source in sources))
+            print(f"## {name}\n\n{table}\n", flush=True)
+    if timer.failures:
+        sys.exit(f"These failed: {'; '.join(timer.failures)}.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Compare ways to hand histograms to RSM: rank-1 accuracy in %, with two samples a palm enrolled.
 
-python scripts/texture_matrices.py DATA.zarr [--half 1] [--texture lbp]
+python scripts/papers/texture_matrices.py DATA.zarr [--half 1] [--texture lbp]
 """
 
 import argparse
@@ -11,10 +11,10 @@ import numpy as np
 import xarray as xr
 
 import rsmdask
-from rsmdask.methods.contract import best_per_palm
-from rsmdask.methods.textures import BSIF, LBP, SubspaceLBP
+from rsmdask.methods import load_method
 
 CELLS = ((8, 10, 500), (40, 15, 50))
+BUILT_IN = load_method("rsm-lbp").method.arrange
 
 
 def runs_of(length: int, roots: np.ndarray) -> np.ndarray:
@@ -27,8 +27,8 @@ MATRICES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a row is a block": lambda roots: roots,
     "a row is 128 bins": partial(runs_of, 128),
     "a column is 64 bins": lambda roots: runs_of(64, roots).mT,
-    "a column is 32 bins (built in)": SubspaceLBP().arrange,
-    "the same, without roots": lambda roots: SubspaceLBP().arrange(roots**2),
+    "a column is 32 bins (built in)": BUILT_IN,
+    "the same, without roots": lambda roots: BUILT_IN(roots**2),
 }
 
 
@@ -37,12 +37,12 @@ def matrices(dataset: xr.Dataset, texture: str) -> None:
     palms = np.unique(dataset.palm.values, return_inverse=True)[1]
     firsts = np.array([np.flatnonzero(palms == palm)[:2] for palm in range(palms.max() + 1)])
     enrolled = np.isin(np.arange(len(palms)), firsts)
-    method = {"lbp": LBP, "bsif": BSIF}[texture]()
+    method = load_method(texture).method
     method = method.adapt(images[firsts[: method.adapts_to, 0]], seed=0)
     roots = method.prepare(images)
 
     print(f"{texture}, {len(firsts)} palms; RSM at (N, m, L) = {', '.join(map(str, CELLS))}")
-    scores = best_per_palm(method.score(roots[~enrolled], roots[enrolled]), palms[enrolled])
+    scores = method.score_palms(roots[~enrolled], roots[enrolled], palms[enrolled])
     print(f"{'1-NN':<32} {100 * np.mean(scores.argmax(axis=1) == palms[~enrolled]):.2f}")
     for name, arrange in MATRICES.items():
         matrix = arrange(roots)

@@ -1,6 +1,6 @@
 """How many strangers a gallery accepts, and how many enrolled palms it misses.
 
-    python scripts/gallery_accuracy.py DATA.zarr [--method rsm] [--distractors 100000]
+    python scripts/papers/gallery_accuracy.py DATA.zarr [--method rsm] [--distractors 100000]
 
 The gallery is created from 150 palms and enrols 50 more, with 4 samples each. Probes are the second
 capture session of those 200, and of all the other palms, which are the strangers.

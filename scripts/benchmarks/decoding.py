@@ -1,4 +1,4 @@
-"""The floor of `ingest`: decode a folder's or a zip's images on every core, and keep nothing.
+"""The baseline of `ingest`: decode a folder's or a zip's images on every core, and keep nothing.
 
 Prints the seconds that this took, without Python's start and imports.
 """

@@ -1,33 +1,32 @@
 """The experiment of Micheletto et al. (2018): five systems on each band, and their bar chart.
 
-    python scripts/palm_vein_paper.py SOURCE OUT_DIR [--roi]
+    python scripts/papers/palm_vein.py SOURCE OUT_DIR [--roi]
 
 SOURCE is your copy of PolyU or CASIA: a folder, a zip or a data set. Add --roi for whole hands.
 A second run with the same OUT_DIR reuses finished work.
 """
 
 import argparse
-import io
 import math
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import experiment
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 import rsmdask
-from rsmdask.cli.common import running
-from rsmdask.data.files import is_store
-from rsmdask.data.sources import read_source
-from rsmdask.methods.registry import make_methods
-from rsmdask.storage.artifacts import MARKER, check_artifact, write_artifact
+from rsmdask.methods import load_methods
+from rsmdask.report import ExportFolder
 
 GRID = {"N": [10, 20, 30, 40], "m": [5, 10, 15, 20]}  # the paper's K and J
 L, TRAIN = 50, 2
+CHART = "palm-vein.png"
 ON_PROBES, TUNED = "best cell, chosen on the probes", "tuned on the training samples"
 
 
@@ -64,26 +63,9 @@ class Bar(NamedTuple):
         return cls(band, system, float(percent.mean()), float(percent.std()), choice, cell)
 
 
-def is_casia(layout: str) -> bool:
-    return layout.startswith("CASIA")
-
-
-def load(args: argparse.Namespace) -> xr.Dataset:
-    if is_store(args.source):
-        return rsmdask.open_dataset(args.source)
-    size = args.roi_size
-    if size is None:
-        casia = args.roi and is_casia(
-            read_source(args.source, pattern=args.pattern, roi=True).layout
-        )
-        size = 236 if casia else 128
-    store = args.out / "data.zarr"
-    return rsmdask.ingest(args.source, store, pattern=args.pattern, roi=args.roi, roi_size=size)
-
-
 def options_of(system: System, dataset: xr.Dataset, args: argparse.Namespace) -> dict[str, Any]:
     if system.method.endswith("lbp"):
-        papers = 7 if is_casia(dataset.attrs.get("layout", "")) else 4
+        papers = 7 if dataset.attrs.get("layout", "").startswith("CASIA") else 4
         return {"lbp_radius": papers if args.lbp_radius is None else args.lbp_radius}
     if system.method.endswith("bsif"):
         return {"filters": args.filters}
@@ -93,7 +75,6 @@ def options_of(system: System, dataset: xr.Dataset, args: argparse.Namespace) ->
 def measure(system: System, dataset: xr.Dataset, args: argparse.Namespace) -> Iterator[Bar]:
     method, is_rsm = system.method, system.method.startswith("rsm")
     shared = options_of(system, dataset, args) | {
-        "L": L,
         "train": TRAIN,
         "repeats": args.repeats,
         "seed": args.seed,
@@ -101,6 +82,7 @@ def measure(system: System, dataset: xr.Dataset, args: argparse.Namespace) -> It
         "drop_short": args.drop_short,
     }
     if is_rsm:
+        shared["L"] = L
         out = args.out / f"{method}-grid.zarr"
         cube = rsmdask.sweep(dataset, method=method, out=out, **GRID, **shared)
         for band in cube.band.values:
@@ -115,7 +97,7 @@ def measure(system: System, dataset: xr.Dataset, args: argparse.Namespace) -> It
         yield Bar.of(system, table.sel(band=band), TUNED if is_rsm else "")
 
 
-def draw_band(axes: Axes, bars: list[Bar], floor: float) -> None:
+def draw_band(axes: Axes, bars: list[Bar], bottom: float) -> None:
     for bar in bars:
         place = SYSTEMS.index(bar.system) + {ON_PROBES: -0.22, TUNED: 0.22, "": 0}[bar.choice]
         colour = bar.system.colour
@@ -128,24 +110,24 @@ def draw_band(axes: Axes, bars: list[Bar], floor: float) -> None:
         cell = bar.cell.replace(", ", "\n")
         axes.bar_label(drawn, [f"{cell}\n{bar.mean:.2f}"], padding=2, fontsize=8)
     axes.set_xticks(range(len(SYSTEMS)), [system.name for system in SYSTEMS], fontsize=9)
-    axes.set_ylim(floor, 100 + 0.2 * (100 - floor))
-    axes.set_yticks([tick for tick in axes.get_yticks() if floor <= tick <= 100])
-    axes.set_ylabel(f"Rank-1 accuracy (%), from {floor}")
+    axes.set_ylim(bottom, 100 + 0.2 * (100 - bottom))
+    axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= 100])
+    axes.set_ylabel(f"Rank-1 accuracy (%), from {bottom}")
     axes.set_title(bars[0].band, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.spines["left"].set_bounds(floor, 100)
+    axes.spines["left"].set_bounds(bottom, 100)
 
 
-def chart(bars: list[Bar], title: str) -> bytes:
+def chart(bars: list[Bar], title: str) -> Figure:
     bands = list(dict.fromkeys(bar.band for bar in bars))
     across = min(2, len(bands))
     down = math.ceil(len(bands) / across)
     figure = Figure(figsize=(7.5 * across, 3.6 * down + 0.9), layout="constrained")
     lowest = min(bar.mean - bar.deviation for bar in bars)
-    floor = max(0, math.floor(lowest - max(0.5, (100 - lowest) / 4)))
+    bottom = max(0, math.floor(lowest - max(0.5, (100 - lowest) / 4)))
     for place, band in enumerate(bands, 1):
         draw_band(
-            figure.add_subplot(down, across, place), [b for b in bars if b.band == band], floor
+            figure.add_subplot(down, across, place), [b for b in bars if b.band == band], bottom
         )
     keys = [
         Patch(facecolor="white", edgecolor="grey", hatch="////", label=ON_PROBES),
@@ -153,18 +135,16 @@ def chart(bars: list[Bar], title: str) -> bytes:
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(title, parse_math=False, fontsize=11)
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=150, metadata={"Software": MARKER})
-    return file.getvalue()
+    return figure
 
 
-def run(args: argparse.Namespace) -> None:
-    figure = args.out / "palm-vein.png"
-    check_artifact(figure)
+def repeat_paper(args: argparse.Namespace) -> None:
+    folder = ExportFolder.at(args.out, [CHART])
     # Refuse a bad bank or radius before the long work.
-    make_methods(["lbp", "bsif"], {"filters": args.filters, "lbp_radius": args.lbp_radius})
-    with running(args.workers, args.scheduler, args.cluster):
-        dataset = load(args)
+    load_methods(["lbp", "bsif"], {"filters": args.filters, "lbp_radius": args.lbp_radius})
+    with experiment.on_cluster(args):
+        cutting = {"pattern": args.pattern, "roi": args.roi, "roi_size": args.roi_size}
+        dataset = experiment.load(args.source, args.out / "data.zarr", **cutting)
         bars = [bar for system in SYSTEMS for bar in measure(system, dataset, args)]
 
     bands = dataset.band.values.tolist()
@@ -174,23 +154,18 @@ def run(args: argparse.Namespace) -> None:
     name = dataset.attrs.get("source") or Path(args.source).name
     if "failure" in dataset and (failed := int((dataset.failure != "").sum())):
         name += f" (less {failed:,} unusable images)"
-        print(
-            f"{failed:,} unusable images are left out; `rsmdask info` lists them.", file=sys.stderr
-        )
     title = f"{name}\ntrain={TRAIN}, L={L}; mean and standard deviation of {args.repeats} repeats"
-    write_artifact(figure, chart(bars, title))
-    print(f"The chart is {figure}.", file=sys.stderr)
+    (path,) = folder.write({CHART: partial(experiment.figure_file, chart(bars, title), "png")})
+    print(f"The chart is {path}.", file=sys.stderr)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = experiment.new_parser(__doc__)
     add = parser.add_argument
     add("source", metavar="SOURCE")
     add("out", metavar="OUT_DIR", type=Path)
     add("--roi", action="store_true", help="cut ROIs from whole hands")
-    add("--roi-size", type=int, help="default: 236 for CASIA, otherwise 128")
+    add("--roi-size", type=int, default=128, help="the paper has 236 for CASIA")
     add("--lbp-radius", type=float, help="default: 7 for CASIA, otherwise 4")
     add("--filters", metavar="FILE.mat", help="a BSIF bank; default: learn one")
     add("--pattern", help="how the files are named, as for `rsmdask ingest`")
@@ -198,13 +173,7 @@ def main() -> None:
     add("--drop-short", action="store_true", help="leave out palms with too few samples")
     add("--repeats", type=int, default=10)
     add("--seed", type=int, default=0)
-    add("--workers", type=int, metavar="K")
-    add("--scheduler", metavar="ADDRESS")
-    add("--cluster", metavar="FILE")
-    try:
-        run(parser.parse_args())
-    except rsmdask.RsmdaskError as error:
-        sys.exit(str(error))
+    experiment.run(repeat_paper, parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -1,42 +1,26 @@
 """Rida et al. (2018): tables 6 to 9 and figures 3 to 6, with the published figures beside ours.
 
-    python scripts/palmprint_paper.py OUT_DIR [--multispectral SET] [--polyu SET] [--2d SET]
+    python scripts/papers/palmprint.py OUT_DIR [--multispectral SET] [--polyu SET] [--2d SET]
 
 Give whichever of the paper's sets you have, each as a folder, a zip or a data set of ROIs.
 A second run with the same OUT_DIR reuses finished work.
 """
 
 import argparse
-import sys
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import experiment
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
 import rsmdask
-from rsmdask.cli.common import running
-from rsmdask.cli.grid import parse_grid
-from rsmdask.data.files import is_store
-from rsmdask.imaging.resize import shrink
-from rsmdask.report import graphics
-from rsmdask.report.axis_plots import AXIS_TITLES
-from rsmdask.report.comparison import MARKS, leaders
-from rsmdask.report.folder import ExportFolder
-from rsmdask.report.formats import as_csv
-from rsmdask.report.graphics.axes import linear_axis
-from rsmdask.report.graphics.charts import LineChart, Plot, Series
-from rsmdask.report.latex import latex_tables
-from rsmdask.report.measures import MEASURES
-from rsmdask.report.notes import notes
-from rsmdask.report.summary import summarise
-from rsmdask.report.sweep_plots import sweep_plots
-from rsmdask.report.tables import TextTable
-from rsmdask.report.text import percent, spelled
+from rsmdask.methods import RSM
+from rsmdask.report import ExportFolder, TextTable, as_csv, latex_tables, leaders, summarise
 
 # Rank-1 %, at train=2, 4 and 6 (tables 6, 7 and 8), and seconds for each probe (table 9).
 PUBLISHED = """
@@ -67,6 +51,7 @@ FIGURES = {"N": 3, "L": 4, "m": 5}
 GRID = {"N": range(2, 31, 2), "m": range(2, 31, 2), "L": range(20, 501, 20)}
 FIXED = {"N": 8, "m": 10, "L": 500}
 TIMED_PROBES = 500
+SYNTHETIC = "Synthetic palms: no evidence of accuracy on real ones."
 
 Rows = dict[tuple[str, int, str], dict[str, Any]]  # by the paper's column, train and method
 
@@ -78,14 +63,9 @@ def published(method: str, column: str, train: int) -> float | None:
     return float(figures.split(",")[list(TABLES).index(train)]) / 100
 
 
-def mean_and_deviation(mean: float | None, deviation: float | None) -> str:
-    return percent(mean) + (f" ± {percent(deviation)}" if deviation else "")
-
-
-def load(source: str, store: Path) -> xr.Dataset:
-    if is_store(source):
-        return rsmdask.open_dataset(source)
-    return rsmdask.ingest(source, store)
+def percent(mean: float | None, deviation: float | None = None) -> str:
+    spread = f" ± {100 * deviation:.2f}" if deviation else ""
+    return "-" if mean is None else f"{100 * mean:.2f}{spread}"
 
 
 def accuracy_table(rows: Rows, train: int) -> TextTable:
@@ -103,12 +83,12 @@ def accuracy_table(rows: Rows, train: int) -> TextTable:
         ours = np.mean([[mean for mean, _ in figures[column]] for column in averaged], axis=0)
         figures["mean"] = [(mean, None) for mean in ours]
         by_method = zip(*(theirs[column] for column in averaged), strict=True)
-        theirs["mean"] = [None if None in each else np.mean(each) for each in by_method]  # type: ignore[arg-type]
+        theirs["mean"] = [None if None in each else np.mean(each) for each in by_method]
 
     header, printed, values = ["method"], [methods], []
     for column, cells in figures.items():
         header += [column, "paper"]
-        printed += [[mean_and_deviation(*c) for c in cells], list(map(percent, theirs[column]))]
+        printed += [[percent(*c) for c in cells], list(map(percent, theirs[column]))]
         values += [[mean for mean, _ in cells], theirs[column]]
     number = f"Table {TABLES[train]}: " if train in TABLES else ""
     caption = f"{number}Rank-1 accuracy (%) with train={train}."
@@ -118,9 +98,8 @@ def accuracy_table(rows: Rows, train: int) -> TextTable:
 
 def time_table(rows: Rows) -> TextTable:
     column, train, _ = next(iter(rows))
-    milliseconds = MEASURES["seconds_per_probe"].text
     lines = [
-        [method, milliseconds(row["seconds_per_probe"]), f"{1000 * float(seconds):.0f}"]
+        [method, f"{1000 * row['seconds_per_probe']:.3g}", f"{1000 * float(seconds):.0f}"]
         for (*split, method), row in rows.items()
         if split == [column, train]
         and (seconds := PAPER.get(method, {}).get("seconds", "-")) != "-"
@@ -132,23 +111,25 @@ def time_table(rows: Rows) -> TextTable:
     return TextTable(["method", "ours", "paper"], lines, 1, caption)
 
 
-def accuracy_figures(name: str, dataset: xr.Dataset, args: argparse.Namespace) -> Iterator[Plot]:
-    """The paper prints no values for these. One store serves all three, so they share work."""
-    for axis in ("m", "L", "N"):
-        sizes: dict[str, Any] = FIXED | {axis: GRID[axis]}
-        out = args.out / f"{name}-sweep.zarr"
-        cube = rsmdask.sweep(dataset, **sizes, train=args.train, repeats=args.repeats, out=out)
-        plot = sweep_plots(cube)[f"accuracy-vs-{axis}"]
-        yield replace(plot, name=f"figure-{FIGURES[axis]}-{name}")
+def accuracy_figure(cube: xr.Dataset, axis: str) -> Figure:
+    """The paper prints no values for these."""
+    figure = Figure((4 * cube.sizes["band"], 3.2), layout="constrained")
+    for place, band in enumerate(cube.band.values, 1):
+        axes = figure.add_subplot(1, cube.sizes["band"], place)
+        for train in cube.train.values:
+            accuracy = cube.accuracy.sel(band=band, train=train).mean("repeat").values.ravel()
+            axes.plot(GRID[axis], 100 * accuracy, marker=".", label=f"train={train}")
+        axes.set(xlabel=axis, ylabel="Rank-1 accuracy (%)")
+        axes.set_title(band, parse_math=False)
+    axes.legend(frameon=False)
+    return figure
 
 
-def time_figure(dataset: xr.Dataset, table: xr.Dataset) -> Plot:
+def time_figure(dataset: xr.Dataset, table: xr.Dataset) -> Figure:
     """A sweep shares work between its cells, so here each size is fitted and timed by itself."""
-    split = table.isel(band=0, train=0, repeat=0)
-    images = dataset.image.isel(band=0)
-    enrolled = split.is_enrolled.values
-    gallery = shrink(images[enrolled].values, 32)
-    probes = shrink(images[np.flatnonzero(split.is_probe.values)[:TIMED_PROBES]].values, 32)
+    split, images = table.isel(band=0, train=0, repeat=0), dataset.image.isel(band=0)
+    enrolled, timed = split.is_enrolled.values, np.flatnonzero(split.is_probe.values)[:TIMED_PROBES]
+    gallery, probes = (RSM().prepare(images[side].values) for side in (enrolled, timed))
 
     def microseconds(sizes: dict[str, int]) -> float:
         classifier = rsmdask.RSMClassifier(**sizes, n_jobs=1).fit(gallery, split.palm[enrolled])
@@ -159,101 +140,86 @@ def time_figure(dataset: xr.Dataset, table: xr.Dataset) -> Plot:
             runs.append(time.process_time() - started)
         return 1e6 * min(runs) / len(probes)
 
-    panels = []
-    for axis, values in GRID.items():
+    figure = Figure((12, 3.2), layout="constrained")
+    for axes, (axis, values) in zip(figure.subplots(1, 3), GRID.items(), strict=True):
         held = {other: value for other, value in (FIXED | {"L": 1}).items() if other != axis}
-        times = np.array([microseconds(held | {axis: value}) for value in values])
-        x = linear_axis(AXIS_TITLES[axis], [values])
-        y = linear_axis("Microseconds for each probe", [[0], times])
-        panels.append(LineChart(spelled(held), x, y, [Series("rsm", 0, np.array(values), times)]))
-    return Plot("figure-6", "Time", "", panels, synthetic=bool(table.attrs["synthetic"]))
+        axes.plot(values, [microseconds(held | {axis: value}) for value in values], marker=".")
+        title = ", ".join(f"{other}={value}" for other, value in held.items())
+        axes.set(xlabel=axis, ylabel="Microseconds for each probe", ylim=(0, None), title=title)
+    return figure
 
 
-def run(args: argparse.Namespace) -> None:
-    sources = {name: source for name in SETS if (source := getattr(args, name))}
-    stems = [f"figure-{number}-{name}" for name in sources for number in FIGURES.values()]
-    figures = [f"{stem}.{kind}" for stem in [*stems, "figure-6"] for kind in ("png", "pdf")]
-    folder = ExportFolder.at(args.out, ["tables.tex", "tables.csv", *figures])
-    args.train = parse_grid("--train", args.train)
-    rows: Rows = {}
-    plots: list[Plot] = []
-    remarks: dict[str, None] = {}
-    with running(args.workers, args.scheduler, args.cluster):
-        datasets = {n: load(source, args.out / f"{n}-data.zarr") for n, source in sources.items()}
-        for name, dataset in datasets.items():
-            if name != "multispectral" and dataset.sizes["band"] > 1:
-                raise rsmdask.InputError(f"{name} has one band. Give this set as --multispectral.")
-        for name, dataset in datasets.items():
-            table = rsmdask.evaluate(
-                dataset,
-                args.method,
-                train=args.train,
-                repeats=args.repeats,
-                tune=args.tune and "rsm" in args.method,
-                out=args.out / f"{name}.zarr",
-            )
-            rsmdask.write_report(table, args.out / f"{name}.html")
-            summary = summarise(table)
-            for row in summary["rows"]:
-                column = row["band"] if name == "multispectral" else name
-                rows[column, row["train"], row["method"]] = row
-            remarks |= dict.fromkeys(note for note in notes(summary) if "EER" not in note)
-            if (extent := (len(set(dataset.palm.values)), dataset.sizes["sample"])) != SETS[name]:
-                sizes = "{} palms and {} samples, the paper's {} and {}".format(
-                    *extent, *SETS[name]
-                )
-                remarks[f"This {name} set has {sizes}."] = None
-            if args.figures:
-                plots += accuracy_figures(name, dataset, args)
-    if args.figures:  # on the last set, once the workers are gone
-        plots.append(time_figure(dataset, table))
-
-    tables = [accuracy_table(rows, train) for train in table.train.values.tolist()]
-    marked = [replace(one, caption=f"{one.caption} {MARKS}") for one in tables]
+def table_files(rows: Rows, tables: list[TextTable], remarks: list[str]) -> dict[str, Any]:
+    marks = " The best is bold and the second best underlined."
+    marked = [replace(one, caption=one.caption + marks * bool(one.places)) for one in tables]
     header = ["set", "train", "method", "accuracy", "deviation", "paper", "seconds_per_probe"]
     lines = [
         [*at, row["accuracy"], row["deviation"], published(at[2], *at[:2]), row[header[-1]]]
         for at, row in rows.items()
     ]
-    files: dict[str, Any] = {
-        "tables.tex": partial(latex_tables, [*marked, time_table(rows)], list(remarks)),
-        "tables.csv": partial(as_csv, [header, *lines]),
-    }
-    for plot in plots:
-        files[f"{plot.name}.png"] = partial(graphics.png_file, plot)
-        files[f"{plot.name}.pdf"] = partial(graphics.pdf_file, plot)
+    latex = partial(latex_tables, marked, remarks)
+    return {"tables.tex": latex, "tables.csv": partial(as_csv, [header, *lines])}
+
+
+def repeat_paper(args: argparse.Namespace) -> None:
+    sources = {name: source for name in SETS if (source := getattr(args, name))}
+    stems = [f"figure-{number}-{name}" for name in sources for number in FIGURES.values()]
+    names = [f"{stem}.{kind}" for stem in [*stems, "figure-6"] for kind in ("png", "pdf")]
+    folder = ExportFolder.at(args.out, ["tables.tex", "tables.csv", *names])
+    study, tune = {"train": args.train, "repeats": args.repeats}, args.tune and "rsm" in args.method
+    rows, figures, remarks = {}, {}, []
+    with experiment.on_cluster(args):
+        datasets = {n: experiment.load(s, args.out / f"{n}-data.zarr") for n, s in sources.items()}
+        for name, dataset in datasets.items():
+            if name != "multispectral" and dataset.sizes["band"] > 1:
+                raise rsmdask.InputError(f"{name} has one band. Give this set as --multispectral.")
+        for name, dataset in datasets.items():
+            out = args.out / f"{name}.zarr"
+            table = rsmdask.evaluate(dataset, args.method, **study, tune=tune, out=out)
+            rsmdask.write_report(table, args.out / f"{name}.html")
+            summary = summarise(table)
+            for row in summary["rows"]:
+                column = row["band"] if name == "multispectral" else name
+                rows[column, row["train"], row["method"]] = row
+            if (extent := (len(set(dataset.palm.values)), dataset.sizes["sample"])) != SETS[name]:
+                sizes = "{} palms and {} samples, the paper's {} and {}"
+                remarks.append(f"This {name} set has {sizes.format(*extent, *SETS[name])}.")
+            if failed := sum(summary["failures"].values()):
+                remarks.append(f"{failed:,} unusable images of the {name} set are left out.")
+            remarks += [SYNTHETIC] * (summary["synthetic"] and SYNTHETIC not in remarks)
+            for axis in ("m", "L", "N") if args.figures else ():  # one store, so they share work
+                out = args.out / f"{name}-sweep.zarr"
+                cube = rsmdask.sweep(dataset, **FIXED | {axis: GRID[axis]}, **study, out=out)
+                figures[f"figure-{FIGURES[axis]}-{name}"] = accuracy_figure(cube, axis)
+    if args.figures:  # on the last set, once the workers are gone
+        figures["figure-6"] = time_figure(dataset, table)
+
+    tables = [*(accuracy_table(rows, train) for train in args.train), time_table(rows)]
+    files = table_files(rows, tables, remarks)
+    for stem, figure in figures.items():
+        figure.suptitle(SYNTHETIC if SYNTHETIC in remarks else "", fontsize=9)
+        files |= {f"{stem}.{k}": partial(experiment.figure_file, figure, k) for k in ("png", "pdf")}
     folder.write(files)
-    for one in (*tables, time_table(rows)):
+    for one in tables:
         print(one.caption, *one.lines(), "", sep="\n")
     print(*remarks, f"The tables, figures and reports are in {args.out}.", sep="\n")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = experiment.new_parser(__doc__)
     add = parser.add_argument
     add("out", metavar="OUT_DIR", type=Path)
     for name, (palms, _) in SETS.items():
         add(f"--{name.lower()}", dest=name, metavar="SET", help=f"the set of {palms} palms")
-    add(
-        "--method", type=lambda names: names.split(","), default=list(PAPER), help="default: all 17"
-    )
-    add("--train", default="2,4,6")
+    add("--method", type=lambda text: text.split(","), default=[*PAPER], help="default: all 17")
+    add("--train", type=lambda text: [*map(int, text.split(","))], default=[*TABLES])
     add("--repeats", type=int, default=10)
     add("--no-tune", dest="tune", action="store_false", help="keep N=8 and m=10")
     add("--no-figures", dest="figures", action="store_false", help="make the tables alone")
-    add("--workers", type=int)
-    add("--scheduler", metavar="ADDRESS")
-    add("--cluster", metavar="FILE")
     args = parser.parse_args()
     if not any(getattr(args, name) for name in SETS):
         parser.error("give at least one of --multispectral, --polyu and --2d")
-    try:
-        run(args)
-    except rsmdask.RsmdaskError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    experiment.run(repeat_paper, args)
 
 
 if __name__ == "__main__":

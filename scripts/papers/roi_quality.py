@@ -1,6 +1,6 @@
 """How many errors go when the tenth of the probes with the lowest quality is dropped.
 
-    python scripts/roi_quality.py DATA.zarr [DATA.zarr ...]
+    python scripts/papers/roi_quality.py DATA.zarr [DATA.zarr ...]
 
 `rsm-robust` enrols each palm's first sample. A probe is an error if another palm scores higher, or
 its own scores less than a gallery would accept. Clean ROIs give few errors, so the figure is also
@@ -18,8 +18,7 @@ import scipy
 import rsmdask
 from rsmdask.imaging.perturbations import Perturbation
 from rsmdask.imaging.quality import roi_quality
-from rsmdask.methods.contract import Draw
-from rsmdask.methods.robust.method import RobustRSM
+from rsmdask.methods import Draw, RobustRSM
 
 ACCEPTED = 0.3  # about a gallery's threshold
 PROBES, SPOILED = 2000, 400
