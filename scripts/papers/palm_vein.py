@@ -21,6 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 import rsmdask
+from rsmdask.data.sources import read_source
 from rsmdask.methods import load_methods
 from rsmdask.report import ExportFolder
 
@@ -61,6 +62,13 @@ class Bar(NamedTuple):
         cell = f"N={int(result.N.max())}, m={int(result.m.max())}" if choice else ""
         band = str(result.band.item())
         return cls(band, system, float(percent.mean()), float(percent.std()), choice, cell)
+
+
+def roi_size(args: argparse.Namespace) -> int:
+    if args.roi_size is not None:
+        return args.roi_size
+    layout = read_source(args.source, pattern=args.pattern, roi=True).layout if args.roi else ""
+    return 236 if layout.startswith("CASIA") else 128
 
 
 def options_of(system: System, dataset: xr.Dataset, args: argparse.Namespace) -> dict[str, Any]:
@@ -143,7 +151,7 @@ def repeat_paper(args: argparse.Namespace) -> None:
     # Refuse a bad bank or radius before the long work.
     load_methods(["lbp", "bsif"], {"filters": args.filters, "lbp_radius": args.lbp_radius})
     with experiment.on_cluster(args):
-        cutting = {"pattern": args.pattern, "roi": args.roi, "roi_size": args.roi_size}
+        cutting = {"pattern": args.pattern, "roi": args.roi, "roi_size": roi_size(args)}
         dataset = experiment.load(args.source, args.out / "data.zarr", **cutting)
         bars = [bar for system in SYSTEMS for bar in measure(system, dataset, args)]
 
@@ -165,7 +173,7 @@ def main() -> None:
     add("source", metavar="SOURCE")
     add("out", metavar="OUT_DIR", type=Path)
     add("--roi", action="store_true", help="cut ROIs from whole hands")
-    add("--roi-size", type=int, default=128, help="the paper has 236 for CASIA")
+    add("--roi-size", type=int, help="default: 236 for CASIA, otherwise 128")
     add("--lbp-radius", type=float, help="default: 7 for CASIA, otherwise 4")
     add("--filters", metavar="FILE.mat", help="a BSIF bank; default: learn one")
     add("--pattern", help="how the files are named, as for `rsmdask ingest`")

@@ -9,7 +9,7 @@ second half alone, and for all.
 """
 
 import argparse
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import numpy as np
 import xarray as xr
 
 import rsmdask
-from rsmdask.methods import RSM, Method, RobustRSM
+from rsmdask.methods import RSM, Draw, Method, RobustRSM
 
 BARE = RobustRSM(size=32, contrast=False, whiten=False, tiers=0, steps=0)
 INGREDIENTS = {
@@ -64,7 +64,7 @@ def verification(datasets: Mapping[str, xr.Dataset]) -> None:
 
 
 def ingredients(datasets: Mapping[str, xr.Dataset]) -> None:
-    """The errors at train=2 as each part is added, and the last set's EER over image pairs."""
+    """The errors at train=2 as each part is added, and the EER of a third of the last set."""
     methods: dict[str, Method] = {"`rsm`": RSM()}
     methods["shortlist and vote alone, at size 32"] = method = BARE
     for name, change in INGREDIENTS.items():
@@ -72,27 +72,47 @@ def ingredients(datasets: Mapping[str, xr.Dataset]) -> None:
     columns = {}
     for name, dataset in datasets.items():
         columns |= {name: dataset, f"{name}, loose": loosened(dataset)}
-    second_half = next(parts(dataset))[1]
+    enrolled = is_enrolled(dataset)
+    thinned = dataset.isel(sample=enrolled | (np.cumsum(~enrolled) % 3 == 1))
+
+    def show(name: str, errors: Iterable[float], eer: float) -> None:
+        print(f"| {name} |", *(f"{count:,.0f} |" for count in errors), f"{eer:.3f} |", flush=True)
 
     print("| |", " | ".join(columns), "| EER % |\n" + "|---" * (len(columns) + 2) + "|")
     for name, method in methods.items():
         cubes = (rsmdask.sweep(data, method=method, repeats=1) for data in columns.values())
-        errors = [f"{(1 - cube.accuracy.item()) * cube.probes.item():,.0f}" for cube in cubes]
-        eer = 100 * rsmdask.evaluate(second_half, method, repeats=1).pair_eer.item()
-        print("|", " | ".join([name, *errors, f"{eer:.3f}"]), "|", flush=True)
+        eer = 100 * rsmdask.evaluate(thinned, method, repeats=1).pair_eer.item()
+        show(name, [(1 - cube.accuracy.item()) * cube.probes.item() for cube in cubes], eer)
+    errors = map(errors_without_vote, columns.values())
+    show("the same, with the best score in place of the vote", errors, eer)
+
+
+def is_enrolled(dataset: xr.Dataset) -> np.ndarray:
+    palms = dataset.palm.to_series()
+    return palms.groupby(palms).cumcount().to_numpy() < 2
+
+
+def errors_without_vote(dataset: xr.Dataset) -> int:
+    method, enrolled = RobustRSM(), is_enrolled(dataset)
+    prepared = method.prepare(dataset.image.values[:, 0])
+    palms = np.unique(dataset.palm.values, return_inverse=True)[1]
+    matcher = method.fit(prepared[enrolled], palms[enrolled], Draw())
+    templates = matcher.encode(prepared)
+    finalists = matcher.search(templates[~enrolled], templates[enrolled], palms[enrolled])
+    return np.count_nonzero(palms[enrolled][finalists.samples[:, 0]] != palms[~enrolled])
 
 
 def loosened(dataset: xr.Dataset) -> xr.Dataset:
     """Three quarters of each ROI, off centre by up to a sixth of the new side on each axis."""
-    random = np.random.default_rng(0)
+    random, order = np.random.default_rng(0), np.argsort(~is_enrolled(dataset), kind="stable")
 
     def crop(image: np.ndarray) -> np.ndarray:
         rows, cols = image.shape
         top, left = random.integers(0, [rows // 4 + 1, cols // 4 + 1])
         return image[top : top + rows - rows // 4, left : left + cols - cols // 4]
 
-    crops = np.stack([crop(image) for image in dataset.image.values[:, 0]])
-    return rsmdask.from_arrays(crops, dataset.palm.values)
+    crops = np.stack([crop(image) for image in dataset.image.values[order, 0]])
+    return rsmdask.from_arrays(crops, dataset.palm.values[order])
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """A quality from 0 to 1: a logistic model of whether an ROI matches a clean sample of its palm.
 
 The weights are rounded from a fit to `rsm-robust`'s scores on real ROIs and spoiled copies of
-them. scripts/roi_quality.py measures the result.
+them. scripts/papers/roi_quality.py measures the result.
 """
 
 import numpy as np
