@@ -25,6 +25,7 @@ _Value = TypeVar("_Value")
 class _Entry:
     value: Any
     size: int
+    others: tuple[Part, ...]
     files: dict[str, os.stat_result]
     used: float
 
@@ -39,20 +40,22 @@ class _Entry:
 _entries: dict[tuple[Part, str], _Entry] = {}
 
 
-def kept(part: Part, name: str, load: Callable[[], _Value]) -> _Value:
+def kept(part: Part, name: str, load: Callable[[], _Value], *others: Part) -> _Value:
     """``load()``, from memory if it is there. It stays there if the memory budget allows.
 
     Nothing is evicted for it: scans are cyclic, so each would evict what the next one needs.
+    ``others`` are further parts that the value is made from.
     """
     entry = _entries.get((part, name))
-    if entry and entry.is_current():
+    if entry and entry.others == others and entry.is_current():
         entry.used = time.monotonic()
         return entry.value
-    files, value = part.files(), load()
+    files = {path: file for each in (part, *others) for path, file in each.files().items()}
+    value = load()
     size = getattr(value, "nbytes", 0)  # a model is small, and always needed
     _entries.pop((part, name), None)
     if not size or may_keep(size + sum(entry.size for entry in _entries.copy().values())):
-        _entries[part, name] = _Entry(value, size, files, time.monotonic())
+        _entries[part, name] = _Entry(value, size, others, files, time.monotonic())
         _start_tidying(os.getpid())
     return value
 

@@ -11,6 +11,7 @@ from rsmdask.gallery.encoder import Encoder
 from rsmdask.gallery.thresholds import Tail
 from rsmdask.labels import renumbered
 from rsmdask.methods.candidates import Candidates
+from rsmdask.methods.cells import cells_of
 from rsmdask.methods.contract import Draw, Matcher
 from rsmdask.methods.shortlist import EMBEDDING, Quota
 from rsmdask.methods.shortlist_matcher import ShortlistMatcher
@@ -38,6 +39,7 @@ class Model:
     encoder: Encoder
     matcher: Matcher
     scale: np.ndarray | None  # a template's own score, the usual gap, and its deviation
+    stores_cells: bool = True  # format 1 did not
 
     @classmethod
     def fit(cls, encoder: Encoder, templates: np.ndarray, palms: np.ndarray, seed: int) -> Self:
@@ -80,7 +82,7 @@ class Model:
         if not spec.learns and type(spec.method).for_gallery is Matcher.for_gallery:  # type: ignore[attr-defined]
             return cls(encoder, spec.fit(np.empty(0), np.empty(0, int), Draw()), scale)
         if arrays.keys() - _OWN_ARRAYS and (matcher := spec.method.restore(arrays)):
-            return cls(encoder, matcher, scale)
+            return cls(encoder, matcher, scale, stores_cells="seed" in arrays)
         return cls.fit(encoder, *training(), int(arrays["seed"][0]))
 
     @property
@@ -103,7 +105,7 @@ class Model:
         return np.asarray(self.matcher.encode(self.encoder.prepared(templates)))
 
     def embed(self, templates: np.ndarray) -> np.ndarray:
-        """What a segment stores for the scan. A template that the matcher refuses fails here."""
+        """Each one's embedding and cell, as stored. A template that the matcher refuses fails."""
         encoded = self.encode(templates)
         if not self.quotas:
             return np.zeros((len(templates), 1), np.int8)
@@ -113,6 +115,8 @@ class Model:
                 f"{self.encoder.spec.label} must embed as int8 (sample, {EMBEDDING}), "
                 f"not {embeddings.dtype} {embeddings.shape}."
             )
+        if self.stores_cells and self.shortlister.cells_visited:
+            return np.hstack([embeddings, cells_of(embeddings)[:, None].view(np.int8)])
         return embeddings
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:

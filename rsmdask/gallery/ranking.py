@@ -70,7 +70,7 @@ class Fetched(NamedTuple):
 
     @classmethod
     def of(cls, gallery: Snapshot, samples: np.ndarray) -> "Fetched":
-        wanted = np.unique(samples[samples >= 0])
+        wanted = np.unique(samples.clip(min=0))  # so never none, though an index may list none
         templates, owners = gallery.fetch(wanted)
         ids, palms = np.unique(owners, return_inverse=True)
         return cls(wanted, templates, gallery.model.encode(templates), palms, ids)
@@ -113,7 +113,7 @@ def _samples_of_palms(
 ) -> tuple[np.ndarray, np.ndarray]:
     """All (probe, place) samples of the palms to rank, and whether each is a spare palm's."""
     gallery, listed = plan.gallery, np.hstack([voters, spares])
-    distinct = np.unique(listed[listed >= 0])
+    distinct = np.unique(listed.clip(min=0))
     ids, numbers = np.unique(gallery.palms(distinct), return_inverse=True)
     palms = numbers[distinct.searchsorted(listed)]
     in_order = np.where(
@@ -127,13 +127,15 @@ def _samples_of_palms(
     samples = gallery.samples_of(set(ids[np.unique(palms[is_wanted])].tolist()))
     owners = ids.searchsorted(gallery.palms(samples))
     places = place_in_palm(owners)
-    by_palm = np.full((len(ids) + 1, places.max() + 1), -1)
+    by_palm = np.full((len(ids) + 1, places.max(initial=0) + 1), -1)
     by_palm[owners, places] = samples
 
-    width = is_wanted.sum(axis=1).max()
+    width = is_wanted.sum(axis=1).max(initial=1)
     samples = by_palm[palms[:, :width]].reshape(len(listed), -1)
     is_spare = is_spare[:, :width].repeat(by_palm.shape[1], axis=1)
-    order = np.argsort(samples < 0, axis=1, kind="stable")[:, : (samples >= 0).sum(axis=1).max()]
+    order = np.argsort(samples < 0, axis=1, kind="stable")[
+        :, : (samples >= 0).sum(axis=1).max(initial=1)
+    ]
     return np.take_along_axis(samples, order, axis=1), np.take_along_axis(is_spare, order, axis=1)
 
 
@@ -157,7 +159,8 @@ def _rank(
     owners, voted = fetched.palms[samples], fetched.palms[voters.samples]
     winning = np.where(owners == voted[rows, decision.winners[:, None]], found.scores, -np.inf)
     order = found.scores.copy()
-    order[rows, winning.argmax(axis=1, keepdims=True)] = np.inf
+    best = rows, winning.argmax(axis=1, keepdims=True)
+    order[best] = np.where(winning[best] > -np.inf, np.inf, order[best])
     ranks = best_of_palms(order, owners, plan.top)
     votes = np.zeros((len(samples), len(fetched.ids)), np.int64)
     np.add.at(votes, (rows, voted), decision.votes)

@@ -5,37 +5,47 @@ The method says how long a shortlist is, and which probes need a further tier.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rsmdask.batches import batches
-from rsmdask.gallery.memory import kept
+from rsmdask.gallery import index
 from rsmdask.gallery.ranking import Fetched, Plan, Probes, Ranking, probe_batches, rank, unscored
 from rsmdask.gallery.segment import Segment
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.thresholds import CROWD
 from rsmdask.methods.candidates import Candidates
 from rsmdask.methods.contract import Matcher
-from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms, pool, select, tile
+from rsmdask.methods.shortlist import Quota, Shortlist, best_of_palms, pool
 from rsmdask.records import joined, taken
 from rsmdask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from rsmdask.runtime.execution import Job
 
-_FEWEST_PROBES = 32
-_MOST_PROBES = (256, 64)  # of a batch in the first tier, and in those with more poses
-_TASK_SEGMENTS = 8
+_FEWEST, _MOST = 32, (256, 64)  # probes of a batch; the later tiers have more poses
 _FEW_PROBES, _FEW_PAIRS = 8, 1 << 15  # a graph would take longer than their search
 _WAVE_PROBES = 4096
 _FEWEST_SIFTED = 2 * CROWD  # palms: enough for the crowd, and for any vote's finalists
 
-_Run = list[tuple[Segment, int]]  # each with the number of its first sample
+
+class _Step(NamedTuple):
+    """One scan of a search."""
+
+    plan: Plan
+    scan: index.Scan | None  # None in an exhaustive search
+    is_last: bool
+
+    @property
+    def quota(self) -> Quota:
+        """The method's, with more places if ``top`` needs them. Those never decide."""
+        assert self.scan
+        samples, of_a_palm = self.plan.gallery.model.quotas[self.scan.tier]
+        return Quota(max(samples, of_a_palm * self.plan.top), of_a_palm)
 
 
-class _TierResult(NamedTuple):
+class _Progress(NamedTuple):
     """The ranking of the probes that are finished, and the candidates of the others."""
 
     is_done: np.ndarray
@@ -45,18 +55,20 @@ class _TierResult(NamedTuple):
 
 def search(plan: Plan, probes: Probes) -> Ranking:
     """Rank the palms for at least one probe. The gallery must not be empty."""
-    count, tiers = len(probes.templates), _tiers(plan)
-    search_tier: Callable[..., _TierResult] = _search_here
-    if not tiers or count > _FEW_PROBES or count * plan.gallery.size > _FEW_PAIRS:
+    count = len(probes.templates)
+    scans = [] if plan.exhaustive else index.scans_of(plan.gallery, plan.tiers)
+    run_scan: Callable[..., _Progress] = _scan_here
+    if not scans or count > _FEW_PROBES or count * plan.gallery.size > _FEW_PAIRS:
         from rsmdask.runtime.execution import Job
 
-        search_tier = partial(_search_in_tasks, Job("Identify"))
+        run_scan = partial(_scan_in_tasks, Job("Identify"))
     order, rankings = [], []
     for wave in batches(count, _WAVE_PROBES):
         unsure = np.r_[wave]
         earlier = Candidates.none(len(unsure), CROWD)
-        for tier in range(tiers or 1):
-            is_done, ranking, earlier = search_tier(plan, tier, taken(probes, unsure), earlier)
+        for scan in scans or [None]:  # type: ignore[list-item]
+            step = _Step(plan, scan, is_last=not scans or scan is scans[-1])
+            is_done, ranking, earlier = run_scan(step, taken(probes, unsure), earlier)
             order.append(unsure[is_done])
             rankings.append(ranking)
             if not len(unsure := unsure[~is_done]):
@@ -64,94 +76,59 @@ def search(plan: Plan, probes: Probes) -> Ranking:
     return taken(joined(rankings), np.argsort(np.concatenate(order)))
 
 
-def _tiers(plan: Plan) -> int:
-    """How many scans a probe may need; 0 in an exhaustive search."""
-    return 0 if plan.exhaustive else len(plan.gallery.model.quotas[: plan.tiers])
-
-
-def _quota(plan: Plan, tier: int) -> Quota:
-    """The method's, with more places if ``top`` needs them. Those never decide."""
-    samples, of_a_palm = plan.gallery.model.quotas[tier]
-    return Quota(max(samples, of_a_palm * plan.top), of_a_palm)
-
-
-def _search_here(plan: Plan, tier: int, probes: Probes, earlier: Candidates) -> _TierResult:
+def _scan_here(step: _Step, probes: Probes, earlier: Candidates) -> _Progress:
+    assert step.scan
     with one_blas_thread():
-        listed = _scan(
-            _queries(plan.gallery, probes, tier), _quota(plan, tier), plan.gallery.placed
-        )
-        return _rank_shortlists(plan, tier, probes, earlier, listed)
+        queries = index.queries_of(step.plan.gallery, probes.templates, step.scan)
+        runs = index.runs_of(step.plan.gallery, step.scan, slots=1)
+        parts = [index.shortlist_of(queries, step.quota, run) for run in runs]
+        return _rank_shortlists(step, probes, earlier, *parts)
 
 
-def _search_in_tasks(
-    job: "Job", plan: Plan, tier: int, probes: Probes, earlier: Candidates
-) -> _TierResult:
+def _scan_in_tasks(job: "Job", step: _Step, probes: Probes, earlier: Candidates) -> _Progress:
     from rsmdask.runtime.affinity import on_same_workers
     from rsmdask.runtime.graph import Graph
 
-    graph, results, segments, count = Graph(), [], plan.gallery.placed, len(probes.templates)
+    (plan, scan, _), gallery, count = step, step.plan.gallery, len(probes.templates)
+    graph, results, slots = Graph(), [], job.backend.slots()
     groups: dict[object, int] = {}
-    slots = job.backend.slots()
-    runs = _runs(segments, slots)
-    step = int(np.clip(-(-count // slots), _FEWEST_PROBES, _MOST_PROBES[tier > 0]))
-    for some in batches(count, step):
+    is_later = bool(scan and scan.tier)
+    for some in batches(count, int(np.clip(-(-count // slots), _FEWEST, _MOST[is_later]))):
         batch = graph.add("hold-probes", None, Probes, *taken(probes, some))
-        if not _tiers(plan):
-            parts = [graph.add("sift-segment", None, _sift, plan, batch, *s) for s in segments]
+        if not scan:
+            parts = [
+                graph.add("sift-segment", None, _sift, plan, batch, *s) for s in gallery.placed
+            ]
             results.append(graph.add("rank-palms", None, _rank_sifted, plan, batch, *parts))
             continue
-        queries = graph.add("embed-probes", None, _queries, plan.gallery, batch, tier)
-        scan = ("scan-segments", None, _scan, queries, _quota(plan, tier))
-        parts = [graph.add(*scan, run) for run in runs]
+        templates = probes.templates[some]
+        queries = graph.add("embed-probes", None, index.queries_of, gallery, templates, scan)
+        task = ("scan-segments", None, index.shortlist_of, queries, step.quota)
+        parts = [graph.add(*task, run) for run in index.runs_of(gallery, scan, slots)]
         groups |= {part.key: place for place, part in enumerate(parts)}
-        ranked = (plan, tier, batch, taken(earlier, some), *parts)
+        ranked = (step, batch, taken(earlier, some), *parts)
         results.append(graph.add("rank-palms", None, _rank_shortlists, *ranked))
     with on_same_workers(job.backend, groups):
-        return joined(job.compute(graph, "Search more poses" if tier else "Search", results))
-
-
-def _runs(segments: _Run, slots: int) -> list[_Run]:
-    """Neighbouring segments for each task, with about as many samples for each slot."""
-    count = slots * -(-len(segments) // (slots * _TASK_SEGMENTS))
-    total = sum(segment.size for segment, _ in segments)
-    runs = groupby(segments, lambda placed: (placed[1] + placed[0].size // 2) * count // total)
-    return [list(run) for _, run in runs]
-
-
-def _queries(gallery: Snapshot, probes: Probes, tier: int) -> np.ndarray:
-    model = gallery.model
-    return model.shortlister.embed_probes(model.encode(probes.templates), tier)
-
-
-def _tiles(segment: Segment) -> np.ndarray:
-    return kept(segment.part, "embedding", lambda: tile(segment.part.read("embedding")))
-
-
-def _scan(queries: np.ndarray, quota: Quota, run: _Run) -> Shortlist:
-    """The shortlist of some segments."""
-    listed = None
-    for segment, first in run:
-        listed = select(queries, _tiles(segment), segment.palms, quota, first, listed)
-    assert listed
-    return listed
+        return joined(job.compute(graph, "Search more poses" if is_later else "Search", results))
 
 
 def _rank_shortlists(
-    plan: Plan, tier: int, probes: Probes, earlier: Candidates, *parts: Shortlist
-) -> _TierResult:
-    """Pool the ``parts`` of a tier's shortlist, and rank the probes that need no further tier."""
-    model, whole = plan.gallery.model, pool(parts, _quota(plan, tier))
-    listed = taken(whole, np.s_[:, : model.quotas[tier].samples])
-    listed = listed._replace(
-        samples=np.where(listed.palms == probes.own[:, None], -1, listed.samples)
-    )
+    step: _Step, probes: Probes, earlier: Candidates, *parts: Shortlist
+) -> _Progress:
+    """Pool the ``parts`` of a scan's shortlist, and rank the probes that need no further scan."""
+    plan, scan, is_last = step
+    assert scan
+    model, whole = plan.gallery.model, pool(parts, step.quota)
+    listed = taken(whole, np.s_[:, : model.quotas[scan.tier].samples])
+    is_own = listed.palms == probes.own[:, None]
+    listed = listed._replace(samples=np.where(is_own, -1, listed.samples))
     is_done, voters = np.ones(len(probes.own), bool), unscored(listed.samples)
-    if len(model.quotas) > 1:
-        step = partial(_narrow, plan.gallery, tier, probes, listed, earlier)
-        voters = earlier = joined([step(some) for some in probe_batches(listed.samples)])
-        is_done = model.shortlister.is_settled(voters) | (tier == _tiers(plan) - 1)
+    if len(model.quotas) > 1 or scan.visited:
+        narrow = partial(_narrow, plan.gallery, scan.tier, probes, listed, earlier)
+        voters = earlier = joined([narrow(some) for some in probe_batches(listed.samples)])
+        is_done = model.shortlister.is_settled(voters) | is_last
     ranking = rank(plan, taken(probes, is_done), taken(voters, is_done), whole.samples[is_done])
-    return _TierResult(is_done, ranking, taken(earlier, ~is_done))
+    return _Progress(is_done, ranking, taken(earlier, ~is_done))
 
 
 def _narrow(
@@ -194,7 +171,7 @@ def _sift(plan: Plan, probes: Probes, segment: Segment, first: int) -> np.ndarra
     return np.where(samples >= 0, samples + first, -1)
 
 
-def _rank_sifted(plan: Plan, probes: Probes, *parts: np.ndarray) -> _TierResult:
+def _rank_sifted(plan: Plan, probes: Probes, *parts: np.ndarray) -> _Progress:
     samples = np.sort(np.hstack(parts))
     ranking = rank(plan, probes, unscored(samples), samples[:, :0])
-    return _TierResult(np.ones(len(samples), bool), ranking, Candidates.none(0, CROWD))
+    return _Progress(np.ones(len(samples), bool), ranking, Candidates.none(0, CROWD))

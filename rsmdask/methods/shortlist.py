@@ -18,9 +18,9 @@ LENGTH = 400  # of an embedding whose cosines `scan` gives; a byte then holds 4.
 
 _TILE = 64  # embeddings that are compared at once
 _POSES_AT_ONCE = 4
-_BYTE_ZERO = 128  # a tile's bytes are unsigned, as the instruction for them wants
-_POSE_BITS = 10  # a pose's number rides below its product, so one maximum finds both
-_LAST_POSE = (1 << _POSE_BITS) - 1
+BYTE_ZERO = 128  # a tile's bytes are unsigned, as the instruction for them wants
+POSE_BITS = 10  # a pose's number rides below its product, so one maximum finds both
+_LAST_POSE = (1 << POSE_BITS) - 1
 _NOTHING = np.iinfo(np.int32).min
 _WORDS = EMBEDDING // 4
 
@@ -47,6 +47,19 @@ class Shortlist(NamedTuple):
     products: np.ndarray
     palms: np.ndarray
 
+    @classmethod
+    def of(
+        cls, entries: np.ndarray, products: np.ndarray, palms: np.ndarray, first: int
+    ) -> "Shortlist":
+        """From lists that `offer` has filled, with the samples numbered from ``first``."""
+        is_listed, samples = entries >= 0, entries >> POSE_BITS
+        return cls(
+            np.where(is_listed, samples + first, -1),
+            np.where(is_listed, entries & _LAST_POSE, 0),
+            np.where(is_listed, products, -np.inf),
+            palms[samples],
+        )
+
 
 def tile(embeddings: np.ndarray) -> np.ndarray:
     """Lay (sample, EMBEDDING) embeddings out for a scan, in no more room than they take."""
@@ -55,7 +68,7 @@ def tile(embeddings: np.ndarray) -> np.ndarray:
     tiles = simd.aligned_zeros(whole + bool(spare), _WORDS, _TILE).view(np.int32)
     tiles.mT[:whole] = words[: whole * _TILE].reshape(whole, _TILE, _WORDS)
     tiles.mT[whole:, :spare] = words[whole * _TILE :]
-    tiles.view(np.uint8)[:] ^= _BYTE_ZERO
+    tiles.view(np.uint8)[:] ^= BYTE_ZERO
     return tiles
 
 
@@ -88,14 +101,8 @@ def select(
     entries, products = _empty_lists(len(queries), quota.samples)
     if earlier:
         products[:] = earlier.products[:, -1:]
-    _select(*_in_blocks(queries), tiles, _words(palms), quota.of_a_palm, entries, products)
-    is_listed, samples = entries >= 0, entries >> _POSE_BITS
-    listed = Shortlist(
-        np.where(is_listed, samples + first, -1),
-        np.where(is_listed, entries & _LAST_POSE, 0),
-        np.where(is_listed, products, -np.inf),
-        palms[samples],
-    )
+    _select(*_in_blocks(queries), tiles, id_words(palms), quota.of_a_palm, entries, products)
+    listed = Shortlist.of(entries, products, palms, first)
     return pool([earlier, listed], quota) if earlier else listed
 
 
@@ -118,8 +125,8 @@ def best_of_palms(
     """
     entries, best = _empty_lists(len(values), count)
     values = np.ascontiguousarray(values, np.float32)
-    _offer_all(values, _words(np.atleast_2d(palms)), of_a_palm, entries, best)
-    return entries >> _POSE_BITS
+    _offer_all(values, id_words(np.atleast_2d(palms)), of_a_palm, entries, best)
+    return entries >> POSE_BITS
 
 
 def _empty_lists(probes: int, places: int) -> tuple[np.ndarray, np.ndarray]:
@@ -130,10 +137,10 @@ def _empty_lists(probes: int, places: int) -> tuple[np.ndarray, np.ndarray]:
     return np.full((probes, places), -1, np.intp), np.full((probes, places), -np.inf, np.float32)
 
 
-def _words(palms: np.ndarray) -> np.ndarray:
+def id_words(palms: np.ndarray) -> np.ndarray:
     """Palms' numbers or ids as (..., word) int64, which compiled code can compare."""
     kind = f"S{-(-palms.itemsize // 8) * 8}" if palms.dtype.kind == "S" else np.int64
-    return palms.astype(kind, order="C")[..., None].view(np.int64)
+    return palms.astype(kind, order="C", copy=False)[..., None].view(np.int64)
 
 
 def _in_blocks(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +154,7 @@ def _in_blocks(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"{queries.dtype} {queries.shape} is not a stack of queries.")
     rows = np.zeros((-(-probes * poses // _POSES_AT_ONCE) * _POSES_AT_ONCE, length), np.int8)
     rows[: probes * poses] = queries.reshape(-1, length)
-    bias = queries.sum(axis=2, dtype=np.int16).astype(np.int32) * (_BYTE_ZERO << _POSE_BITS)
+    bias = queries.sum(axis=2, dtype=np.int16).astype(np.int32) * (BYTE_ZERO << POSE_BITS)
     offsets = _LAST_POSE - np.arange(poses, dtype=np.int32) - bias
     return rows.view(np.int32).reshape(-1, _POSES_AT_ONCE, _WORDS).mT.copy(), offsets
 
@@ -170,7 +177,7 @@ def _best_keys(
             simd.store_block(work, (0,), sums)
         offset = offsets[probe, pose]
         for lane in range(_TILE):
-            key = np.int32((work[within, lane] << _POSE_BITS) + offset)
+            key = np.int32((work[within, lane] << POSE_BITS) + offset)
             work[_POSES_AT_ONCE, lane] = max(work[_POSES_AT_ONCE, lane], key)
 
 
@@ -189,7 +196,7 @@ def _scan(
             _best_keys(blocks, offsets, tiles[index], probe, work)
             for lane in range(_TILE):
                 at = probe, np.uintp(index * _TILE + lane)
-                product = np.float32(np.int32(keys[lane] >> _POSE_BITS))
+                product = np.float32(np.int32(keys[lane] >> POSE_BITS))
                 cosines[at] = product * np.float32(1 / LENGTH**2)
                 poses[at] = ~keys[lane] & _LAST_POSE
 
@@ -212,13 +219,13 @@ def _select(
             top = np.int32(_NOTHING)
             for lane in range(_TILE):
                 top = max(top, keys[lane])
-            if top >> _POSE_BITS <= products[probe, -1]:
+            if top >> POSE_BITS <= products[probe, -1]:
                 continue
             for lane in range(min(_TILE, len(palms) - index * _TILE)):
-                product = np.float32(keys[lane] >> _POSE_BITS)
+                product = np.float32(keys[lane] >> POSE_BITS)
                 if product > products[probe, -1]:
-                    entry = (index * _TILE + lane) << _POSE_BITS | ~keys[lane] & _LAST_POSE
-                    _offer(entry, product, palms, of_a_palm, entries[probe], products[probe])
+                    entry = (index * _TILE + lane) << POSE_BITS | ~keys[lane] & _LAST_POSE
+                    offer(entry, product, palms, of_a_palm, entries[probe], products[probe])
 
 
 @compiled
@@ -229,17 +236,17 @@ def _offer_all(
         owners = palms[probe % len(palms)]
         for place, value in enumerate(values[probe]):
             if value > best[probe, -1]:
-                _offer(place << _POSE_BITS, value, owners, of_a_palm, entries[probe], best[probe])
+                offer(place << POSE_BITS, value, owners, of_a_palm, entries[probe], best[probe])
 
 
 @compiled
-def _offer(
+def offer(
     entry: int, value: float, palms: np.ndarray, most: int, entries: np.ndarray, values: np.ndarray
 ) -> None:
     """Put an entry on one probe's list, in place of the worst, or of its own palm's worst."""
     slot = own = 0
     while slot < len(entries) - 1 and entries[slot] >= 0:
-        ours, theirs = np.uintp(entry >> _POSE_BITS), np.uintp(entries[slot] >> _POSE_BITS)
+        ours, theirs = np.uintp(entry >> POSE_BITS), np.uintp(entries[slot] >> POSE_BITS)
         word = 0
         while word < palms.shape[1] and palms[ours, word] == palms[theirs, word]:
             word += 1

@@ -33,6 +33,15 @@ class ShortlistMatcher(Matcher):
         """The size of each tier's shortlist. A tier is one scan of the gallery."""
         return (Quota(samples=48, of_a_palm=4),)
 
+    @property
+    def cells_visited(self) -> Sequence[int]:
+        """For each tier, how many of 1,024 cells a pose must visit in a gallery of a million.
+
+        Without it, every embedding is scanned. With it, embeddings must be 400 long, with their
+        stronger half first; `rsmdask.methods.cells` says how they are indexed.
+        """
+        return ()
+
     @abstractmethod
     def embed(self, templates: np.ndarray) -> np.ndarray:
         """int8 (sample, 192) vectors, whose dot products are highest for the likeliest matches."""

@@ -26,6 +26,7 @@ from rsmdask.records import taken
 SHORTLIST = 24  # palms that each tier of poses puts forward
 FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by then
 CLEAR_LEAD = 0.2  # in score, over every other palm: it ends the search through the tiers
+_CELLS_VISITED = (160, 24, 6)  # by a pose of each tier; likelier poses are fewer, and look further
 _CONTENDING = 0.2  # a finalist's score is within this of the best
 _SURE = 0.55  # in score: a match at the first tier that spares a gallery the others
 _RARE_MATCH = 0.34  # in score: less, at one of hundreds of rarer poses, is no more than chance
@@ -69,6 +70,10 @@ class RobustMatcher(ShortlistMatcher):
     @property
     def quotas(self) -> tuple[Quota, ...]:
         return (Quota(SHORTLIST, 1),) * len(self.poses)
+
+    @property
+    def cells_visited(self) -> tuple[int, ...]:
+        return _CELLS_VISITED[: self.tiers]
 
     def encode(self, prepared: np.ndarray) -> np.ndarray:
         if prepared.shape[1:] != self.frame.mean.shape or prepared.dtype != np.int8:

@@ -15,6 +15,7 @@ from numba.extending import lower_builtin, type_callable
 
 from rsmdask.methods.simd.vectors import (
     HAS_BYTE_DOTS,
+    HAS_PAIRED_BYTES,
     LANES,
     WORD,
     Vector,
@@ -239,6 +240,37 @@ def add_byte_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
         for half in (range(lanes // 2), range(lanes // 2, lanes))
     )
     return shuffle(builder, low, high, range(lanes))
+
+
+@_instruction()
+def add_small_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """As `add_byte_dots`, from zero, where no sum of every other pair of terms passes int16.
+
+    AVX2 then needs a third of the work. Only `small_sums` can read the result.
+    """
+    if not HAS_PAIRED_BYTES:
+        return add_byte_dots(builder, sums, unsigned, signed)
+    if (lanes := sums.type.count) > 8:
+        low, high = (
+            add_small_dots(
+                builder, *(shuffle(builder, v, v, half) for v in (sums, unsigned, signed))
+            )
+            for half in (range(lanes // 2), range(lanes // 2, lanes))
+        )
+        return shuffle(builder, low, high, range(lanes))
+    octets, halves = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+    terms = (builder.bitcast(vector, octets) for vector in (unsigned, signed))
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves, *terms)
+    return builder.bitcast(builder.add(builder.bitcast(sums, halves), pairs), sums.type)
+
+
+@_instruction()
+def small_sums(builder: Any, sums: Any) -> Any:
+    """What `add_small_dots` has added up, as int32."""
+    if not HAS_PAIRED_BYTES:
+        return sums
+    width = sums.type([16] * sums.type.count)
+    return builder.add(builder.ashr(builder.shl(sums, width), width), builder.ashr(sums, width))
 
 
 def _emit_pair_dots(builder: Any, sums: Any, left: Any, right: Any) -> Any:

@@ -25,6 +25,7 @@ def _target_has(feature: str) -> bool:
 
 HAS_AVX512 = _target_has("avx512f")
 HAS_BYTE_DOTS = _target_has("avx512vnni")
+HAS_PAIRED_BYTES = _target_has("avx2") and not HAS_BYTE_DOTS
 TERMS_PER_WORD = 4 if HAS_BYTE_DOTS else 2  # that `add_dots` multiplies
 
 
