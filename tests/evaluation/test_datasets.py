@@ -8,7 +8,7 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import InputError
-from tests.samples import noisy_dataset, noisy_palms, places
+from tests.samples import at_32, noisy_dataset, noisy_palms, places
 
 IMAGES, PALMS = noisy_palms(palms=30, samples=6)
 LATE = places(PALMS) >= 3
@@ -158,3 +158,24 @@ def test_sweeps_combine_along_their_axes():
 def test_results_that_cannot_be_compared_are_refused(other, cause):
     with pytest.raises(InputError, match=cause):
         rsmdask.combine_results([evaluate(), other()])
+
+
+def test_two_halves_of_a_real_data_set_share_no_palm_even_under_the_same_names(tongji):
+    (images, names), is_early = at_32(tongji), tongji.session.values == 1
+    palms = np.unique(names, return_inverse=True)[1]
+    low, high = (
+        rsmdask.from_arrays(images[half], palms[half] % 150) for half in (palms < 150, palms >= 150)
+    )
+    assert not evaluate(high, "2dpca", fit_on=low).seen_palms
+    early, late = (rsmdask.from_arrays(images[some], palms[some]) for some in (is_early, ~is_early))
+    with pytest.raises(InputError, match="other samples of the palms"):
+        evaluate(late, "2dpca", fit_on=early)
+
+
+def test_within_one_store_a_single_shared_palm_is_found(tmp_path):
+    stored = rsmdask.synth(tmp_path, palms=6, samples=4, size=16)
+    assert not evaluate(
+        stored.isel(sample=slice(8, None)), fit_on=stored.isel(sample=slice(8))
+    ).seen_palms
+    with pytest.raises(InputError, match="its 0003 is 0003 here"):
+        evaluate(stored.isel(sample=slice(9, None)), fit_on=stored.isel(sample=slice(9)))

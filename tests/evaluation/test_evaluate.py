@@ -6,7 +6,6 @@ import xarray as xr
 import rsmdask
 from rsmdask import InputError, RSMClassifier
 from rsmdask.methods.rsm.method import RSM
-from rsmdask.storage import Location
 from tests.samples import first_split, noisy_dataset, noisy_palms, places
 
 DATASET = noisy_dataset(palms=50, samples=6)
@@ -111,7 +110,7 @@ def test_failed_images_are_left_out_and_counted():
 def test_bad_arguments_name_their_cause_and_write_nothing(arguments, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         rsmdask.evaluate(**{"dataset": DATASET, "out": tmp_path / "out.zarr"} | arguments)
-    assert Location.of(tmp_path / "out.zarr").is_vacant()
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_papers_figures_on_nir(nir):

@@ -6,7 +6,6 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import rsmdask
 from rsmdask import InputError, RSMClassifier
-from rsmdask.storage import Location
 from tests.samples import at_32, first_split, noisy_dataset
 
 GRID = {"N": [2, 5], "m": [1, 4, 9], "L": [1, 6, 15], "train": [2, 3], "repeats": 2}
@@ -107,7 +106,7 @@ def test_faults_in_the_pixels_are_found_before_anything_is_written(tmp_path):
     narrow = DATASET.assign(image=DATASET.image.where(DATASET.col < 4, 0))
     with pytest.raises(InputError, match=r"N=5 .* d=4"):
         rsmdask.sweep(narrow, N=[2, 5], out=tmp_path / "out.zarr")
-    assert Location.of(tmp_path / "out.zarr").is_vacant()
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_palm_with_too_few_samples_is_named_or_dropped():

@@ -69,6 +69,8 @@ AWKWARD = {
 @pytest.mark.parametrize("name", NAMES)
 def test_awkward_images_are_still_identified(name):
     for case, make in AWKWARD.items():
+        if case == "duplicates" and name in ("lda", "2dlda"):
+            continue  # refused, as one sample of each palm is
         scores = scores_of(name, make())
         assert scores.argmax(axis=1).tolist() == list(range(len(scores))), case
 
@@ -81,7 +83,7 @@ def test_a_single_line_of_pixels_finds_itself(name, shape):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_one_sample_of_each_palm_is_enough(name):
+def test_one_sample_of_each_palm_is_enough_for_all_but_lda(name):
     if name in ("lda", "2dlda"):  # they would be plain PCA
         for images, train in [(captures(), 1), (captures()[:, [0, 0, 1]], 2)]:
             with pytest.raises(InputError, match="no palm has two different training samples"):

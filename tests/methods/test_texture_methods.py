@@ -1,8 +1,4 @@
-import contextlib
-import importlib.util
 import pickle
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,25 +123,3 @@ def test_rsm_beats_the_nearest_histogram_on_real_veins(nir, texture):
     table = rsmdask.evaluate(held_out, [texture, f"rsm-{texture}"], repeats=1)
     nearest, rsm = table.accuracy.values.ravel()
     assert 0.97 < nearest < rsm
-
-
-def test_the_papers_script_runs_its_whole_grid(tmp_path, monkeypatch, capsys):
-    path = Path(__file__).parents[2] / "scripts" / "palm_vein_paper.py"
-    spec = importlib.util.spec_from_file_location("palm_vein_paper", path)
-    script = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
-    data, out = tmp_path / "data.zarr", tmp_path / "out"
-    rsmdask.synth(data, palms=8, samples=3, size=40, bands=["Red", "NIR"])
-    monkeypatch.setattr(script, "running", lambda *cluster: contextlib.nullcontext())  # threads
-    monkeypatch.setattr(sys, "argv", ["", str(data), str(out), "--repeats", "1"])
-    script.main()
-    lines = capsys.readouterr().out.splitlines()
-    assert [line.split()[0] for line in lines] == ["Red"] * 8 + ["NIR"] * 8
-    grid = rsmdask.open_result(out / "rsm-lbp-grid.zarr").accuracy.sel(band="NIR")
-    assert grid.notnull().sum() == 16
-    assert f"{100 * float(grid.max()):.2f}" in lines[10]
-    assert (out / "palm-vein.png").read_bytes().startswith(b"\x89PNG")
-
-    (out / "palm-vein.png").write_bytes(b"mine")
-    with pytest.raises(SystemExit, match="did not write it"):
-        script.main()

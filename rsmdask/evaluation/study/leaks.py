@@ -13,6 +13,7 @@ from rsmdask.evaluation.study.splits import BandSplit
 
 _SAME_IMAGE = 0.9995  # the correlation of two thumbnails' detail; rounding to 8 bits stays above
 _CHANCE = 1e-6  # of refusing two data sets that share no palm
+_TRAITS = 6  # namesakes may be so much likelier to look alike: odd numbers are often left hands
 _MOST_PALMS = 4000  # of each data set, among which look-alikes are counted
 
 logger = logging.getLogger(__name__)
@@ -71,10 +72,16 @@ def _seen_palms(split: BandSplit) -> int:
     their_names = split.training.images.labels.names.astype(str)[split.training.palms]
     our_names = names[np.r_[split.gallery.palms, split.probes.palms]]
     ours = np.concatenate([gallery, probes])
-    if shared := _shared_palm(ours, our_names, theirs[is_other], their_names[is_other]):
+    shared = _shared_palm(ours, our_names, theirs[is_other], their_names[is_other])
+    stores = {some.images.dataset.encoding.get("source") for some in split.selections}
+    if len(stores) == 1 and None not in stores:  # two parts of one store, whose names are certain
+        shared = next(
+            ((name, name) for name in np.intersect1d(our_names, their_names[is_other])), None
+        )
+    if shared:
         raise InputError(
-            f"fit_on holds other samples of the palms that are evaluated: its {shared[1]} looks "
-            f"like {shared[0]}, beyond chance. They would pass for unseen. Fit on other palms."
+            f"fit_on holds other samples of the palms that are evaluated, which would pass for "
+            f"unseen: its {shared[1]} is {shared[0]} here. Fit on other palms."
         )
     return len(np.unique(split.gallery.palms[_are_among(gallery, theirs)]))
 
@@ -147,7 +154,8 @@ def _namesakes_are_alike(namesakes: np.ndarray, others: np.ndarray) -> bool:
 
     count = len(namesakes)
     above = len(others) - np.searchsorted(np.sort(others), np.sort(namesakes)[::-1])
-    chances = bdtrc(np.arange(count), count, (above + 1) / (len(others) + 1))
+    shares = np.minimum(1, _TRAITS * (above + 1) / (len(others) + 1))
+    chances = bdtrc(np.arange(count), count, shares)
     return bool(chances.min(initial=1) * max(count, 1) < _CHANCE)
 
 

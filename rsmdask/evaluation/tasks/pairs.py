@@ -69,15 +69,18 @@ def count_impostors(
     bins: ScoreBins, block: EncodedBlock, others: Sequence[EncodedBlock], within: bool
 ) -> Checkpoint:
     """Of a block against ``others`` and, if ``within``, against itself."""
-    counts, palms, seconds = bins.zeros(), block.bands[0].palms, 0.0
-    for other in [None] * within + list(others):
+    palms, seconds = block.bands[0].palms, []
+
+    def impostor_scores(other: EncodedBlock | None) -> np.ndarray:
         stopwatch = Stopwatch(block.bands[0].spec)
         scores = _scores_across(block, other) if other else _scores_within(block, slice(None))
-        seconds += stopwatch.seconds()
-        bins.count(scores if other else scores[palms[:, None] < palms], counts)
+        seconds.append(stopwatch.seconds())
+        return scores if other else scores[palms[:, None] < palms]
+
+    counts = bins.count(map(impostor_scores, [*[None] * within, *others]))
     used = np.flatnonzero(counts)
     steps = np.diff(used, prepend=0).astype(np.uint32)  # they compress far better than the bins
-    return {"steps": steps, "counts": counts[used], "seconds": np.array(seconds)}
+    return {"steps": steps, "counts": counts[used], "seconds": np.array(sum(seconds))}
 
 
 def _scores_within(block: EncodedBlock, samples: np.ndarray | slice) -> np.ndarray:
