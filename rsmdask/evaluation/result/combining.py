@@ -8,7 +8,7 @@ import xarray as xr
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.result.joining import OF_A_DATASET, join, join_datasets, with_palms_as_text
-from rsmdask.evaluation.result.table import with_p_values
+from rsmdask.evaluation.result.table import p_values
 from rsmdask.evaluation.result.variables import SPLIT_DIMS
 
 # Keywords that may differ between the runs: they say which cells there are, or what is kept.
@@ -57,7 +57,8 @@ def combine_results(results: Sequence[xr.Dataset] | Mapping[str, xr.Dataset]) ->
     is_one = len(joined) == 1 and not any("dataset" in result.dims for result in given)
     combined = joined.popitem()[1] if is_one else join_datasets(joined)
     if "method" in combined.dims:
-        combined = with_p_values(combined)
+        tested = p_values(*(combined[name].variable for name in ("accuracy", "true_rank", "palm")))
+        combined = combined.assign(p_value=tested).assign_coords(rival=combined.method.values)
     return combined.assign_attrs(_call_of(combined, parts))
 
 

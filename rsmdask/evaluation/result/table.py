@@ -39,7 +39,7 @@ class Table:
         self._data, self._labels, self._cell = data, data.labels, tuple(axes)
         self._coords: dict[str, Any] = {dim: coordinate(dim, axes[dim]) for dim in axes}
         self._coords = inner_coordinates(len(data.labels.names)) | self._coords
-        self._coords |= {"rival": axes.get("method", []), "candidate": data.labels.names}
+        self._coords["candidate"] = data.labels.names
         self._dims: dict[str, tuple[str, ...]] = {}
         self._values: dict[str, np.ndarray] = {}
         self._has_probes = "true_rank" in variables
@@ -82,17 +82,18 @@ class Table:
     def dataset(self) -> xr.Dataset:
         """The figures so far."""
         labels = self._labels
-        variables = {name: (self._dims[name], self._shown(name)) for name in self._values}
+        shown = {name: xr.Variable(self._dims[name], self._shown(name)) for name in self._values}
+        shown["overall_accuracy"] = shown["accuracy"] * (shown["probes"] / shown["attempts"])
+        shown["failures"] = self._failures
         used = {dim for dims in self._dims.values() for dim in dims} - {"sample"}
         coords = {dim: self._coords[dim] for dim in dict.fromkeys([*self._cell, *sorted(used)])}
-        table = xr.Dataset(variables, coords).assign(failures=self._failures)
-        table["overall_accuracy"] = table.accuracy * (table.probes / table.attempts)
         if self._has_probes:
-            table.coords["palm"] = "sample", labels.names[labels.palms]
-            table.coords["session"] = "sample", labels.sessions
-            table = with_p_values(table)
+            coords["palm"] = xr.Variable("sample", labels.names[labels.palms])
+            coords["session"] = xr.Variable("sample", labels.sessions)
+            coords["rival"] = coords["method"]
+            shown["p_value"] = p_values(shown["accuracy"], shown["true_rank"], coords["palm"])
         main = "pair_eer" if self._data.protocol == ALL_PAIRS else "accuracy"
-        return table.assign_attrs(missing=int(np.isnan(self._values[main]).sum()))
+        return xr.Dataset(shown, coords, {"missing": int(np.isnan(self._values[main]).sum())})
 
     def _index(self, position: Position, dims: Sequence[str] | None = None) -> tuple[Any, ...]:
         return tuple(position[dim] for dim in dims or self._cell)
@@ -168,21 +169,20 @@ class Table:
         )
 
 
-def with_p_values(table: xr.Dataset) -> xr.Dataset:
-    """An evaluation with the paired test of every two methods whose repeats have all finished."""
-    is_finished = table.accuracy.notnull().all("repeat")
-    others = [dim for dim in is_finished.dims if dim != "method"]
-    errors = (table.true_rank > 1).sum("repeat").where(is_finished)
-    errors = errors.transpose(*others, "method", "sample")
-    palms = table.palm.variable.set_dims(dict(errors.isel(method=0).sizes)).values
-    p_values = np.empty((*errors.shape[:-1], table.sizes["method"]))
+def p_values(accuracy: xr.Variable, true_rank: xr.Variable, palm: xr.Variable) -> xr.Variable:
+    """The paired test of every two methods whose repeats have all finished."""
+    dims = [dim for dim in accuracy.dims if dim not in ("method", "repeat")]
+    ranks = true_rank.transpose(*dims, "method", "sample", "repeat").values
+    is_finished = ~np.isnan(accuracy.transpose(*dims, "method", "repeat").values).any(axis=-1)
+    errors = np.where(is_finished[..., None], (ranks > 1).sum(axis=-1), np.nan)
+    sizes = {dim: true_rank.sizes[dim] for dim in (*dims, "sample")}
+    palms, found = palm.set_dims(sizes).values, np.empty((*errors.shape[:-1], errors.shape[-2]))
     for at in np.ndindex(errors.shape[:-2]):
         numbers = np.unique(palms[at], return_inverse=True)[1]
-        by_palm = [np.bincount(numbers, method) for method in errors.values[at]]
-        p_values[at] = uncertainty.paired_p_values(np.array(by_palm))
-    p_value = xr.DataArray(p_values, dims=[*others, "method", "rival"])
-    table = table.drop_dims("rival", errors="ignore").assign_coords(rival=table.method.values)
-    return table.assign(p_value=p_value.transpose(*is_finished.dims, "rival"))
+        by_palm = [np.bincount(numbers, method) for method in errors[at]]
+        found[at] = uncertainty.paired_p_values(np.array(by_palm))
+    order = [dim for dim in accuracy.dims if dim != "repeat"]
+    return xr.Variable([*dims, "method", "rival"], found).transpose(*order, "rival")
 
 
 def nobody(names: np.ndarray) -> Any:

@@ -83,7 +83,7 @@ class Selection:
 
     images: BandImages
     samples: np.ndarray
-    perturbation: Perturbation = field(default_factory=Perturbation)
+    perturbation: Perturbation | None = None
     seed: int = 0  # of a random change
     pool: np.ndarray | None = None  # the samples that are prepared with them; by default, all
 
@@ -109,7 +109,7 @@ class Selection:
     @cached_property
     def content(self) -> str:
         pixels = self.images.content(self.samples)
-        if not self.perturbation:
+        if self.perturbation is None:
             return pixels
         return digest(pixels, vars(self.perturbation), self.samples, self.seed)
 

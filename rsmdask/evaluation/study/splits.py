@@ -149,11 +149,11 @@ class DatasetSplits:
     def fit_on_images(self) -> list[BandImages]:
         return list(dict.fromkeys(s.training.images for s in self.band_splits if s.has_fit_on))
 
-    def failures(self) -> xr.DataArray:
+    def failures(self) -> xr.Variable:
         """The samples that lack an image in some band of the cell."""
         axes = {dim: self.axes[dim] for dim in ("band", "probe_band") if dim in self.axes}
         counts = [len(self.labels.palms) - len(self._usable(at)) for at, _ in positions(axes)]
-        return xr.DataArray(np.reshape(counts, list(map(len, axes.values()))), dims=list(axes))
+        return xr.Variable(list(axes), np.reshape(counts, list(map(len, axes.values()))))
 
     @cached_property
     def dropped_palms(self) -> list[Any]:
@@ -232,8 +232,10 @@ class DatasetSplits:
     def _changed(self, bands: tuple[BandSplit, ...], change: Perturbation) -> tuple[BandSplit, ...]:
         if not change:
             return bands
-        how = {"perturbation": change, "seed": self._options.seed}
-        return tuple(replace(split, probes=replace(split.probes, **how)) for split in bands)  # type: ignore[arg-type]
+        return tuple(
+            replace(split, probes=replace(split.probes, perturbation=change, seed=split.seed))
+            for split in bands
+        )
 
 
 def positions(axes: Axes) -> Iterator[tuple[Position, dict[str, Any]]]:

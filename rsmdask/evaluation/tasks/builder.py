@@ -5,7 +5,7 @@ and nothing else has to know what they share.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import getitem
 from typing import Any
@@ -76,7 +76,7 @@ class GraphBuilder:
         chunk = band.chunks[index]
         if len(offered) < band.starts[index + 1] - band.starts[index]:
             chunk = Task(None, getitem, chunk, offered.samples - band.starts[index])
-        if change:
+        if change is not None:
             given = (change, chunk, offered.samples, offered.seed)
             chunk = self.graph.add("change-probes", offered.content, Perturbation.apply, *given)
         if method is None:
@@ -92,6 +92,8 @@ class SharedSteps:
     builder: GraphBuilder
     split: BandSplit
     spec: MethodSpec
+    _probe_blocks: dict[range, TaskRef] = field(default_factory=dict)
+    _check: TaskRef | None = None
 
     @cached_property
     def method(self) -> TaskRef:
@@ -132,8 +134,11 @@ class SharedSteps:
 
     def checked(self, settings: Mapping[str, dict[str, Any]]) -> TaskRef:
         """A task that refuses these late options, by key, unless all suit the training set."""
-        given = (fitting.check_options, self.analysis, list(settings.values()))
-        return self.builder.graph.add("check-options", (self.analysis, list(settings)), *given)
+        if self._check is None:  # all work on a split is planned with the same settings
+            given = (fitting.check_options, self.analysis, list(settings.values()))
+            content = (self.analysis, list(settings))
+            self._check = self.builder.graph.add("check-options", content, *given)
+        return self._check
 
     def fitted(self, spec: MethodSpec, draw: Draw, ignoring: Collection[str] = ()) -> TaskRef:
         """The matcher of ``spec``, or of any that differs from it only in ``ignoring``."""
@@ -160,10 +165,6 @@ class SharedSteps:
     def _training(self) -> tuple[TaskRef, TaskRef]:
         palms = self.builder.add("label-training", _itself, self.split.training_palms)
         return self.prepared(self.split.training), palms
-
-    @cached_property
-    def _probe_blocks(self) -> dict[range, TaskRef]:
-        return {}
 
     @cached_property
     def _prepared_bytes(self) -> int:

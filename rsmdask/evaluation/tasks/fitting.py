@@ -38,7 +38,7 @@ class FittedMethod:
         if scores.shape != shape:
             wanted = f"(probe, {columns}) = {shape}"
             raise InputError(f"{name} gave scores of shape {scores.shape}, not {wanted}.")
-        if scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
+        if scores.dtype.kind not in "biuf" or not _are_finite(scores):
             raise InputError(f"{name} gave NaN, infinite or complex scores. Give real numbers.")
         wide = np.result_type(scores.dtype, np.float32) != np.float32
         return scores.astype(np.float64 if wide else np.float32, copy=False)
@@ -62,6 +62,12 @@ class EnrolledGallery(FittedMethod):
             return best_per_palm(pairs, self.palms), pairs
         scores = self.matcher.score_palms(*self.beside(probes))
         return self._checked(scores, "palm", (len(probes), int(self.palms.max()) + 1)), None
+
+
+@np.errstate(all="ignore")
+def _are_finite(scores: np.ndarray) -> bool:
+    """Their sum shows it in a quarter of the time, unless that overflows."""
+    return bool(np.isfinite(np.einsum("ps->", scores)) or np.isfinite(scores).all())
 
 
 def analyse(spec: MethodSpec, prepared: np.ndarray, palms: np.ndarray) -> AnalysedTraining:
