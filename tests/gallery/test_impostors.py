@@ -15,7 +15,7 @@ from scipy import ndimage
 
 import rsmdask
 from rsmdask import Gallery, InputError
-from tests.gallery.disturbances import KINDS, disturbed
+from scripts.papers.disturbances import KINDS, disturbed
 
 FIRST, ENROLLED, STRANGERS = 150, 60, 50
 
