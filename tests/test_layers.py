@@ -23,6 +23,7 @@ LAYERS = [
     "evaluation",
     "gallery",
     "report",
+    "service",
     "cli",
     "__main__",
 ]

@@ -6,7 +6,6 @@ import importlib.metadata
 import inspect
 import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -158,39 +157,3 @@ def _unused(option: str, specs: Sequence[MethodSpec]) -> str:
         return f"{option} is given twice: in {labels}, and by itself. Give it once."
     known = ", ".join(sorted({name for spec in specs for name in open_options(spec)}))
     return f"None of {labels} takes the option {option}. The options are {known}."
-
-
-# Callers may give these with any method.
-_GENERAL_OPTIONS = {"N", "m", "L", "size", "equalize"}
-
-
-def make_methods(  # to go, once its callers use `load_methods`
-    wanted: "Sequence[str | Method]", options: Mapping[str, Any]
-) -> "dict[str, Method]":
-    """Methods by label, from names, ``module:Class`` paths or instances.
-
-    Each one given by name takes those ``options`` that are its fields and are not None.
-    """
-    given = {option: value for option, value in options.items() if value is not None}
-    unused = set(given)
-    methods: dict[str, Method] = {}
-    for entry in wanted:
-        if isinstance(entry, Method):
-            label, method = getattr(entry, "name", type(entry).__name__), entry
-        else:
-            kind = _find(entry)
-            fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-            taken = given.keys() & {field.name for field in fields}
-            label, method = entry, kind(**{option: given[option] for option in taken})
-            unused -= taken
-        if label in methods:
-            raise InputError(f"The method {label} is given twice.")
-        methods[label] = method
-    if not methods:
-        raise InputError("No method is given.")
-    for (label, method), option in product(methods.items(), sorted(unused)):
-        if option in _GENERAL_OPTIONS and getattr(method, option, given[option]) != given[option]:
-            raise InputError(f"{label} is given as an object, so set its {option} on the object.")
-    if unused := unused - _GENERAL_OPTIONS:
-        raise InputError(f"None of {', '.join(methods)} takes the option {min(unused)}.")
-    return methods
