@@ -121,19 +121,21 @@ class Case:
 
     data: Path
     expected: xr.Dataset
+    repeats: int
 
-    PASSES, PROBES = 24, 480
-    OPTIONS: ClassVar = {"N": range(4, 17, 4), "m": [4, 10], "L": [100, 400], "repeats": 6}
+    PASSES, PROBES = 4, 480  # of each repeat
+    OPTIONS: ClassVar = {"N": range(4, 17, 4), "m": [4, 10], "L": [100, 400]}
     GRID = ("-N", "4:16:4", "-m", "4,10", "-L", "100,400")
-    ARGUMENTS = (*GRID, "--repeats", 6)
 
     @classmethod
-    def make(cls, folder):
+    def make(cls, folder, repeats):
         dataset = rsmdask.synth(folder / "data.zarr", palms=80, samples=8, size=32)
-        return cls(folder / "data.zarr", rsmdask.sweep(dataset, **cls.OPTIONS))
+        return cls(
+            folder / "data.zarr", rsmdask.sweep(dataset, repeats=repeats, **cls.OPTIONS), repeats
+        )
 
     def command(self, out, *args):
-        arguments = self.GRID if "--repeats" in args else self.ARGUMENTS
+        arguments = self.GRID if "--repeats" in args else (*self.GRID, "--repeats", self.repeats)
         return [sys.executable, "-m", "rsmdask", "sweep", self.data, out, *arguments, *args]
 
     def start(self, out, *args, **options):

@@ -138,7 +138,6 @@ def test_an_edition_follows_the_files_that_a_module_imports_and_no_others(tmp_pa
 
 
 def test_a_second_run_compiles_nothing_also_in_workers(cli, tmp_path):
-    """scripts/check_compiling.py does this for every command and method, on a read-only install."""
     rsmdask.synth(tmp_path / "data.zarr", palms=8, samples=4, size=32)
     for out in ("first", "second"):
         arguments = ("sweep", "data.zarr", out, "-L", 5, "--repeats", 1, "--workers", 1)

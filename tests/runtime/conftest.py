@@ -7,7 +7,13 @@ from tests.rig import Case
 
 @pytest.fixture(scope="session")
 def case(tmp_path_factory):
-    return Case.make(tmp_path_factory.mktemp("case"))
+    """Long enough to be disturbed."""
+    return Case.make(tmp_path_factory.mktemp("case"), repeats=6)
+
+
+@pytest.fixture(scope="session")
+def short_case(tmp_path_factory):
+    return Case.make(tmp_path_factory.mktemp("case"), repeats=1)
 
 
 @pytest.fixture

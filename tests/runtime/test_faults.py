@@ -1,4 +1,4 @@
-"""CI runs one moment of each fault. RSMDASK_MOMENTS=10, as in scripts/sweep_faults.sh, runs all."""
+"""CI runs one moment of each fault. RSMDASK_MOMENTS=10 runs ten."""
 
 import contextlib
 import os
@@ -28,9 +28,9 @@ def two_workers(search_log):
         yield address, scheduler, workers[0]
 
 
-def wait_for_moment(client, out, fault, moment):
+def wait_for_moment(case, client, out, fault, moment):
     luck = random.Random(f"{fault} {moment}")
-    rig.wait_for_pieces(client, out, luck.randint(1, rig.Case.PASSES // 2))
+    rig.wait_for_pieces(client, out, luck.randint(1, case.repeats * case.PASSES // 2))
     time.sleep(luck.uniform(0, 0.1))
 
 
@@ -42,7 +42,8 @@ def assert_partial(case, out):
 
 def assert_only_work_in_flight_was_repeated(case, out, search_log):
     stored = [piece.name.split("-")[1:3] for piece in rig.pieces(out)]
-    assert sum(int(stop) - int(start) for start, stop in stored) == case.PASSES * case.PROBES
+    searched = case.repeats * case.PASSES * case.PROBES
+    assert sum(int(stop) - int(start) for start, stop in stored) == searched
     assert 0 <= len(search_log.read_text().split()) - len(stored) <= IN_FLIGHT
 
 
@@ -52,7 +53,7 @@ def test_kill_9(case, out, victim, moment):
     search_log = out.with_name("searches")
     with two_workers(search_log) as (address, scheduler, worker):
         with case.start(out, "--scheduler", address) as client:
-            wait_for_moment(client, out, victim, moment)
+            wait_for_moment(case, client, out, victim, moment)
             {"worker": worker, "scheduler": scheduler, "client": client}[victim].kill()
             if victim == "worker":
                 case.finish(client, out)
@@ -77,7 +78,7 @@ def test_a_full_disk(sandbox, case, tmp_path, moment):
     try:
         with two_workers(search_log) as (address, *_):
             with case.start(out, "--scheduler", address) as client:
-                wait_for_moment(client, out, "disk", moment)
+                wait_for_moment(case, client, out, "disk", moment)
                 with pytest.raises(OSError, match="No space"):
                     (disk / "filler").write_bytes(bytes(4 << 20))
                 assert "No space left on device" in rig.last_error(client, out, seconds=30)

@@ -57,9 +57,9 @@ def test_lost_and_silent_workers_are_counted_but_not_those_given_back(monkeypatc
     assert (state.workers, state.lost_workers, state.retried_tasks) == (0, 1, 1)
 
 
-def test_a_log_gets_plain_lines_and_the_profile_needs_no_network(case, out):
+def test_a_log_gets_plain_lines_and_the_profile_needs_no_network(short_case, out):
     profile = out.with_name("profile.html")
-    case.run(out, "--profile", profile)
+    short_case.run(out, "--profile", profile)
     said = rig.log_of(out).read_text()
     assert re.search(r"^Search and vote: 100%, \d+/\d+ tasks in 0:", said, re.MULTILINE)
     assert len(said.splitlines()) < 25 and not {"\r", "\x1b"} & set(said)

@@ -58,7 +58,7 @@ def test_ssh_workers_in_separate_network_namespaces(ssh_options, case, out):
     assert "/no/python: No such file" in case.refusal(out, *no_python)
 
 
-def test_a_users_own_cluster_with_several_threads_a_worker(case):
+def test_a_users_own_cluster_with_several_threads_a_worker(short_case):
     def blas_threads():
         pools = threadpoolctl.threadpool_info()
         return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
@@ -75,20 +75,22 @@ def test_a_users_own_cluster_with_several_threads_a_worker(case):
     with threadpoolctl.threadpool_limits(2), cluster, Client(cluster) as client:
         assert parallel_map("count", lambda _: blas_threads(), range(6)) == [{1}] * 6
         with get_task_stream(client) as stream:
-            result = rsmdask.sweep(rsmdask.open_dataset(case.data), **case.OPTIONS)
+            result = rsmdask.sweep(
+                rsmdask.open_dataset(short_case.data), repeats=1, **short_case.OPTIONS
+            )
         assert blas_threads() == {2}
     assert len({task["thread"] for task in stream.data}) == 3
-    xr.testing.assert_identical(result, case.expected)
+    xr.testing.assert_identical(result, short_case.expected)
 
 
-def test_an_existing_scheduler_over_tls(case, out):
+def test_an_existing_scheduler_over_tls(short_case, out):
     security, pem = Security.temporary(), out.with_name("tls.pem")
     pem.write_text(security.tls_client_cert + security.tls_client_key)
     tls = ["--tls-ca-file", pem, "--tls-cert", pem]
     with rig.scheduler(*tls) as (_, port), rig.worker(address := f"tls://127.0.0.1:{port}", *tls):
-        assert "and the TLS files" in case.refusal(out, "--scheduler", address)
+        assert "and the TLS files" in short_case.refusal(out, "--scheduler", address)
         keys = {"address": address, "tls_ca_file": str(pem), "tls_cert": str(pem)}
-        case.run(out, *rig.cluster_file(out, kind="scheduler", **keys))
+        short_case.run(out, *rig.cluster_file(out, kind="scheduler", **keys))
 
 
 def test_no_scheduler_no_workers_and_other_versions_are_prompt_errors(case, out):

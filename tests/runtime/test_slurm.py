@@ -51,6 +51,11 @@ def case(case):
     return dataclasses.replace(case, data=HOME / "data.zarr")
 
 
+@pytest.fixture(scope="module")
+def short_case(short_case, case):
+    return dataclasses.replace(short_case, data=case.data)
+
+
 @pytest.fixture
 def out(case, sandbox):
     """Also checks that the test leaves no job behind."""
@@ -203,15 +208,17 @@ def detach(case, out, *args, **keys):
     return done.returncode, done.stdout.decode()
 
 
-def test_a_detached_command_runs_as_a_job_and_says_how_to_watch_it(case, out):
-    assert detach(case, out, "--band", "missing")[0] == 2 and not jobs(states="all", out=out)
-    status, said = detach(case, out, "--json", detach_options=["--time=90", "--partition=secret"])
+def test_a_detached_command_runs_as_a_job_and_says_how_to_watch_it(short_case, out):
+    assert detach(short_case, out, "--band", "missing")[0] == 2 and not jobs(states="all", out=out)
+    status, said = detach(
+        short_case, out, "--json", detach_options=["--time=90", "--partition=secret"]
+    )
     job = json.loads(said)
     assert (status, job["watch"]) == (0, f"rsmdask watch {out}")
     rig.wait_until(lambda: not jobs(), 240)
     ended = jobs("%P %l %T", "all", out)
     assert len(ended) == 2 and ended[1] == "secret 1:30:00 COMPLETED", Path(job["log"]).read_text()
-    xr.testing.assert_identical(rsmdask.open_result(out), case.expected)
+    xr.testing.assert_identical(rsmdask.open_result(out), short_case.expected)
     assert json.loads(Path(job["output"]).read_text())["figures"]
     assert {stat.S_IMODE(Path(job[file]).stat().st_mode) for file in ("output", "log")} == {0o600}
 
@@ -224,19 +231,21 @@ def test_cancelling_a_detached_command_cancels_its_workers_jobs(case, out):
     rig.wait_until(lambda: not jobs(), 30)
 
 
-def test_a_users_own_dask_jobqueue_cluster_with_several_threads_a_worker(case, out):
+def test_a_users_own_dask_jobqueue_cluster_with_several_threads_a_worker(short_case, out):
     """The example in the docs, on this site's network."""
     page = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text()
     example = next(block.source for block in blocks(page) if "SLURMCluster(" in block.source)
-    out.with_name("palms.zarr").symlink_to(case.data)
-    example = example.replace("login1-ib", "10.77.0.1").replace("N=[4, 8]", f"**{case.OPTIONS}")
+    out.with_name("palms.zarr").symlink_to(short_case.data)
+    example = example.replace("login1-ib", "10.77.0.1").replace(
+        "N=[4, 8]", f"repeats=1, **{short_case.OPTIONS}"
+    )
     example = example.replace('"sweep.zarr"', repr(str(out)))
     subprocess.run([sys.executable, "-c", example], check=True, timeout=240, **as_researcher(out))
-    xr.testing.assert_identical(rsmdask.open_result(out), case.expected)
+    xr.testing.assert_identical(rsmdask.open_result(out), short_case.expected)
     assert set(jobs("%C", "all", out)) == {"2"}
 
 
-@pytest.mark.skipif("RSMDASK_MOMENTS" not in os.environ, reason="slow: see scripts/sweep_faults.sh")
+@pytest.mark.skipif("RSMDASK_MOMENTS" not in os.environ, reason="slow: set RSMDASK_MOMENTS")
 def test_jobs_that_reach_their_walltime_are_replaced(case, out):
     """SLURM's shortest walltime is a minute, so the first job is frozen until it ends."""
     with case.start(out, *cluster(out, walltime="1"), **as_researcher(out)) as client:
