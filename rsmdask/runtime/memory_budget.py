@@ -1,19 +1,29 @@
-"""How much a process may keep in memory between tasks. This module imports no Dask."""
+"""How much a process may keep in memory between tasks. Small amounts need no import of Dask."""
 
 import contextlib
 import sys
 
 import psutil
 
-_FULLEST = 0.55  # of a worker's memory limit; Dask spills from 0.7, and pauses from 0.8
-_KEPT_WITHOUT_LIMIT = 1 << 30
+_WORKERS_SHARE = 0.55  # of a worker's memory limit; Dask spills from 0.7, and pauses from 0.8
+_MACHINES_SHARE = 0.25
+_ALWAYS_KEPT_BYTES = 1 << 30
 
 
 def may_keep(total: int) -> bool:
     """Whether memory allows keeping what was just loaded, which makes ``total`` bytes in all."""
+    if limit := _workers_limit():
+        return psutil.Process().memory_info().rss <= _WORKERS_SHARE * limit
+    if total <= _ALWAYS_KEPT_BYTES:
+        return True
+    from distributed.system import memory_limit  # slow, but it knows a container's limit
+
+    return total <= _MACHINES_SHARE * memory_limit()
+
+
+def _workers_limit() -> int | None:
+    """The memory limit of the Dask worker that this runs in, if any."""
     if distributed := sys.modules.get("distributed"):
-        with contextlib.suppress(ValueError):  # outside a worker
-            worker = distributed.get_worker()
-            if limit := worker.memory_manager.memory_limit:
-                return psutil.Process().memory_info().rss <= _FULLEST * limit
-    return total <= _KEPT_WITHOUT_LIMIT
+        with contextlib.suppress(ValueError):
+            return distributed.get_worker().memory_manager.memory_limit
+    return None
