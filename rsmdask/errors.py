@@ -17,6 +17,10 @@ class ClusterError(RsmdaskError):
     """The cluster cannot do the work."""
 
 
+class ReadyToDetach(BaseException):
+    """No error: the command unwinds, so that the SLURM job that it becomes finds no lock."""
+
+
 class Detached(SystemExit):
     """No error: this process ends, because the command now runs as a SLURM job."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from rsmdask.errors import ReadyToDetach
 from rsmdask.runtime.detach import detach, should_detach
 from rsmdask.runtime.execution import Backend, chosen_backend
 from rsmdask.runtime.graph import Arrival, Tasks
@@ -35,7 +36,7 @@ def on_cluster(
     @cache
     def started() -> Backend:
         if should_detach(settings):
-            raise _ReadyToDetach
+            raise ReadyToDetach
         from rsmdask.runtime.clusters import open_cluster  # slow, and a refusal needs none of it
 
         cluster = open_cluster(settings, show_dashboard=show_dashboard, profile=profile)
@@ -47,13 +48,9 @@ def on_cluster(
         with show_progress(), contextlib.ExitStack() as stack:
             stack.callback(chosen_backend.reset, chosen_backend.set(_OnDemand(started)))
             yield
-    except _ReadyToDetach:
+    except ReadyToDetach:
         assert isinstance(settings, Slurm)
         raise detach(settings) from None
-
-
-class _ReadyToDetach(BaseException):
-    """The input is sound. Unwind the command, so that its job finds no lock or half-made store."""
 
 
 @dataclass

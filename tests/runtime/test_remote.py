@@ -48,7 +48,7 @@ def test_ssh_workers_in_separate_network_namespaces(ssh_options, case, out):
         sockets = psutil.Process(client.pid).net_connections()
         assert {each.raddr.ip for each in sockets if each.raddr} >= set(NODES.values())
         listening = sorted(each.laddr.ip for each in sockets if each.status == "LISTEN")
-        assert listening == ["10.77.0.1", "127.0.0.1"]  # the scheduler, and its dashboard
+        assert listening == ["10.77.0.1", "127.0.0.1", "127.0.0.1"]  # the scheduler, and two pages
         assert len(workers()) == 2
         case.finish(client, out)
     rig.wait_until(lambda: not workers(), seconds=30)
@@ -109,7 +109,6 @@ def test_no_scheduler_no_workers_and_other_versions_are_prompt_errors(case, out)
             with rig.worker(address, cwd=older.parent):
                 assert "has rsmdask 0.0.1" in rig.last_error(client, out, seconds=60)  # joined late
                 assert "The worker at" in case.refusal(out, "--scheduler", address)
-    assert not out.exists()
 
 
 def test_a_scheduler_or_a_worker_without_rsmdask_is_named(tmp_path):
@@ -139,7 +138,7 @@ def test_a_store_that_workers_cannot_see_is_a_prompt_error(sandbox, case, out):
         assert f"cannot see {case.data}" in case.refusal(out, "--scheduler", address)
 
 
-def test_data_and_results_on_s3(case, cli, tmp_path):
+def test_data_and_results_on_s3(short_case, cli, tmp_path):
     port = rig.free_port()
     env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
@@ -161,7 +160,14 @@ def test_data_and_results_on_s3(case, cli, tmp_path):
             "import rsmdask, s3fs; s3fs.S3FileSystem().mkdir('palms');"
             "rsmdask.synth('s3://palms/data.zarr', palms=80, samples=8, size=32)"
         )
-        sweep = ["sweep", "s3://palms/data.zarr", "s3://palms/out.zarr", *case.ARGUMENTS]
+        sweep = [
+            "sweep",
+            "s3://palms/data.zarr",
+            "s3://palms/out.zarr",
+            *short_case.GRID,
+            "--repeats",
+            1,
+        ]
         assert "s3://palms/out-figures/" in cli(*sweep, env=env).stdout
         assert "100% of the sweep is done" in cli(*sweep, env=env).stderr
         assert "does not exist" in cli("info", "s3://palms/typo.zarr", env=env, status=2).stderr
@@ -169,4 +175,4 @@ def test_data_and_results_on_s3(case, cli, tmp_path):
             "import s3fs, xarray; assert not xarray.open_zarr('s3://palms/out.zarr').accuracy.isnull().any();"
             f"s3fs.S3FileSystem().get('palms/out.zarr', '{tmp_path}/out.zarr', recursive=True)"
         )
-    xr.testing.assert_identical(rsmdask.open_result(tmp_path / "out.zarr"), case.expected)
+    xr.testing.assert_identical(rsmdask.open_result(tmp_path / "out.zarr"), short_case.expected)

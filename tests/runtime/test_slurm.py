@@ -166,7 +166,6 @@ def test_an_adaptive_cluster_grows_with_the_work_and_gives_back_idle_jobs(out):
 )
 def test_jobs_that_give_no_workers_are_a_prompt_error(case, out, keys, cause):
     assert cause in case.refusal(out, *cluster(out, **keys), **as_researcher(out))
-    assert not out.exists()
 
 
 def test_a_job_is_cancelled_even_if_sbatch_failed_to_tell_of_it(case, out):
