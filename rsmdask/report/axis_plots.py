@@ -65,14 +65,14 @@ class Figures:
 
     @cached_property
     def is_final(self) -> np.ndarray:
-        return self.finished.all(axis=-1)
+        return np.asarray(self.finished.all(axis=-1))
 
     def text(self, *at: int) -> str:
         """Such as ``98.20 ± 0.10% (3 of 10 repeats)``."""
         measure, repeats = self.measure, self.finished[at]
         if not repeats.any():
             return "not finished"
-        mean, deviation = self.mean_and_deviation[:, *at] / measure.factor
+        mean, deviation = (each[at] / measure.factor for each in self.mean_and_deviation)
         text = measure.text(mean) + (f" ± {measure.text(deviation)}" if deviation > 0 else "")
         text += "%" * bool(measure.factor == 100 and mean == mean)
         return text + ("" if repeats.all() else f" ({repeats.sum()} of {len(repeats)} repeats)")

@@ -1,7 +1,7 @@
 """A whole study on synthetic palms, small enough to watch."""
 
+import contextlib
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import xarray as xr
@@ -57,8 +57,7 @@ def run_demo(folder: PathLike) -> Demo:
     check_sweep_figures(paths["figures"])
     for page in ("sweep_report", "report"):
         check_artifact(paths[page])
-    for kind, keywords in _STUDIES.items():
-        _check_store(paths[kind], keywords)
+    _check_results(paths)
 
     dataset = rsmdask.synth(paths["data"], **_DATA)  # which refuses another data set
     cube = rsmdask.sweep(dataset, **_STUDIES["sweep"], out=paths["sweep"])
@@ -69,19 +68,17 @@ def run_demo(folder: PathLike) -> Demo:
     return Demo({"sweep": cube, "evaluation": table}, paths)
 
 
-def _check_store(path: str, keywords: dict[str, Any]) -> None:
-    """Refuse any store but that of the same call on the same palms."""
-    if Location.of(path).is_vacant():
+def _check_results(paths: dict[str, str]) -> None:
+    """Refuse any store but that of the demo's own call on the demo's own palms."""
+    taken = [kind for kind in _STUDIES if not Location.of(paths[kind]).is_vacant()]
+    if not taken:
         return
-    try:
-        result = rsmdask.open_result(path)
-        is_ours = keywords_of(result) == keywords
-    except RsmdaskError:
-        is_ours = False
-    if not is_ours or result.attrs.get("data_hash") != _data_hash():
-        raise InputError(f"{path} is not the demo's, and would be lost. Use another folder.")
-
-
-@cache
-def _data_hash() -> str:
-    return hash_dataset(rsmdask.synth(**_DATA))
+    is_stored = not Location.of(paths["data"]).is_vacant()
+    palms = rsmdask.synth(paths["data"] if is_stored else None, **_DATA)
+    data_hash = hash_dataset(palms)
+    for kind in taken:
+        with contextlib.suppress(RsmdaskError):
+            result = rsmdask.open_result(paths[kind])
+            if keywords_of(result) == _STUDIES[kind] and result.attrs.get("data_hash") == data_hash:
+                continue
+        raise InputError(f"{paths[kind]} is not the demo's, and would be lost. Use another folder.")

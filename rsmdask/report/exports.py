@@ -29,6 +29,7 @@ _CURVES = {
     "det.csv": ["fnmr", "pair_fnmr"],
     "tar.csv": ["pair_tar"],
 }
+_FAILURE_AXES = ("dataset", "band", "probe_band")
 _BY_MISS = ["palm", "session", "predicted", "true_rank", "true_votes", "genuine", "best_impostor"]
 
 
@@ -75,7 +76,7 @@ def _summary_rows(summary: Summary) -> Iterator[Iterable[Any]]:
     header = list(dict.fromkeys(chain(*rows)))
     yield [*header, "failures", "synthetic"]
     for row in rows:
-        where = {axis: row[axis] for axis in ("dataset", "band", "probe_band") if axis in row}
+        where = {axis: row[axis] for axis in summary["splits"] if axis in _FAILURE_AXES}
         yield [*map(row.get, header), summary["failures"][spelled(where)], summary["synthetic"]]
 
 

@@ -11,7 +11,7 @@ from rsmdask.report.graphics.svg import inline_svg
 from rsmdask.report.tables import Provisional, TextTable
 from rsmdask.report.text import printable
 
-_LETTERS_ON_A_PAGE = 105  # of a printed table
+_LETTERS_ON_A_PAGE, _LETTERS_ON_A_PHONE = 105, 42  # of a table
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,14 +32,14 @@ def _templates() -> jinja2.Environment:
         "printable": printable,
         "panel": lambda chart: inline_svg(layout.panel(chart)),
         "legend": lambda names: inline_svg(layout.legend(names)),
-        "in_parts": _in_parts,
+        "in_parts": lambda table: table.in_parts(_widths(table), _LETTERS_ON_A_PAGE),
     }
+    templates.tests["wide"] = lambda table: sum(_widths(table)) > _LETTERS_ON_A_PHONE
     templates.tests["provisional"] = lambda cell: isinstance(cell, Provisional)
     return templates
 
 
-def _in_parts(table: TextTable) -> list[TextTable]:
-    """Names and headings wrap, and figures do not."""
+def _widths(table: TextTable) -> list[int]:
+    """In letters. Headings and long names can wrap."""
     columns = zip(table.header, *table.rows, strict=True)
-    widths = [3 + min(20, max(map(cell_len, [*head.split(), *cells]))) for head, *cells in columns]
-    return table.in_parts(widths, _LETTERS_ON_A_PAGE)
+    return [3 + min(20, max(map(cell_len, [*head.split(), *cells]))) for head, *cells in columns]

@@ -86,8 +86,8 @@ def measures_of(result: xr.Dataset) -> list[str]:
 def best_cell(result: xr.Dataset, split: Place) -> tuple[dict[str, int], int] | None:
     """The position of a sweep's best options, and how many other cells tie with it.
 
-    Only cells with the most finished repeats compete, with the probes least changed. A tie goes to
-    the least value on the first axis, then on the second, and so on.
+    The probes are least changed. A tie goes to the least value on the first axis, then on the
+    second, and so on. Midway, a cell competes once it has as many repeats as the median one.
     """
     measure, usual = MEASURES[measures_of(result)[0]], reading.usual_cell(result)
     held = {axis: at for axis, at in usual.items() if reading.is_probe_change(axis)}
@@ -97,10 +97,12 @@ def best_cell(result: xr.Dataset, split: Place) -> tuple[dict[str, int], int] | 
     counts = np.sum(~np.isnan(values), axis=-1)
     if not counts.any():
         return None
-    totals = np.where(counts == counts.max(), np.nansum(values, axis=-1).round(10), -np.inf)
-    place = np.unravel_index(totals.argmax(), totals.shape)
+    enough = np.quantile(counts[counts > 0], 0.5, method="lower")
+    means = (np.nansum(values, axis=-1) / np.maximum(counts, 1)).round(12)
+    means = np.where(counts >= enough, means, -np.inf)
+    place = np.unravel_index(means.argmax(), means.shape)
     at = {axis: int(order[i]) for (axis, order), i in zip(rising.items(), place, strict=True)}
-    return usual | at, int(np.sum(totals == totals.max())) - 1
+    return usual | at, int(np.sum(means == means.max())) - 1
 
 
 def _data_names(result: xr.Dataset) -> list[str]:

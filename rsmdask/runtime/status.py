@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from rsmdask.errors import InputError, RsmdaskError
+from rsmdask.errors import InputError, ReadyToDetach, RsmdaskError
 from rsmdask.runtime.progress import Event, Progress
 from rsmdask.storage import stores
 from rsmdask.storage.location import Location
@@ -23,6 +23,7 @@ HEARTBEAT_SECONDS = 2
 FOLDER = ".rsmdask-runs"
 
 _KEPT_RUNS = 10
+_OF_A_STAGE = ("name", "fraction", "is_done", "tasks", "tasks_done", "seconds", "seconds_left")
 
 
 @dataclass(frozen=True)
@@ -49,28 +50,27 @@ class StatusWriter:
 
     def __init__(self) -> None:
         self._ended = threading.Event()
-        self._heart: threading.Thread | None = None
-        self._is_new_store = False
         self._tasks_done = 0
         self._last_result = time.monotonic()
         self._longest_quiet = 0.0
+        self._link = ""
 
     def __call__(self, event: Event) -> None:
-        job = event.job
-        if job.out is None:
+        if event.job.out is None:
             return
         if event.kind == "started":
-            self._is_new_store = not Location.of(job.out).exists()
-            self._heart = threading.Thread(target=self._beat, args=[job], daemon=True)
-            self._heart.start()
+            self._start(event.job, Location.of(event.job.out))
         elif event.kind == "progress":
-            self._note_results(job)
-        elif self._heart:
-            self._ended.set()
-            self._heart.join()
-            self._write(job, event.kind, event.error)
-            if self._is_new_store and isinstance(event.error, InputError):
-                _withdraw(Location.of(job.out))
+            self._note_results(event.job)
+        else:
+            self._end(event)
+
+    def _start(self, job: Progress, store: Location) -> None:
+        self._store, self._is_new_store = store, not store.exists()
+        self._file = store / FOLDER / f"{job.started:015.3f}-{job.id}.json"
+        # A thread, since the job's own may go long without an event.
+        self._heart = threading.Thread(target=self._beat, args=[job], daemon=True)
+        self._heart.start()
 
     def _note_results(self, job: Progress) -> None:
         if (done := sum(stage.tasks_done for stage in job.stages.values())) != self._tasks_done:
@@ -79,22 +79,48 @@ class StatusWriter:
             self._tasks_done, self._last_result = done, now
 
     def _beat(self, job: Progress) -> None:
-        """In a thread, since the job's own may go long without an event."""
         with contextlib.suppress(RsmdaskError):
-            _prepare(Location.of(str(job.out)) / FOLDER)
+            _prepare(self._store / FOLDER)
         while True:
-            self._write(job, "running")
+            with contextlib.suppress(RsmdaskError):
+                self._file.write(self._status(job, "running"))
+                self._keep_link(job.cluster.dashboard or "")
             if self._ended.wait(HEARTBEAT_SECONDS):
                 return
 
-    def _write(self, job: Progress, state: str, error: BaseException | None = None) -> None:
+    def _keep_link(self, link: str) -> None:
+        """The token of Dask's panes goes only in a file that other users cannot read."""
+        if "?" in link and link != self._link and self._store.is_local:
+            _link_file(self._file).write(link.encode())
+            self._link = link
+
+    def _end(self, event: Event) -> None:
+        self._ended.set()
+        self._heart.join()
+        with contextlib.suppress(RsmdaskError, OSError):
+            if self._link:
+                _link_file(self._file).remove()
+            is_refused = isinstance(event.error, InputError) and self._store.entries() == [FOLDER]
+            if is_refused or isinstance(event.error, ReadyToDetach):
+                self._withdraw()
+            else:
+                self._file.write(self._status(event.job, event.kind, event.error))
+
+    def _withdraw(self) -> None:
+        """Leave no trace of a run whose input was refused, or that goes on as a SLURM job."""
+        self._file.remove()
+        if self._is_new_store and not _status_files(self._store / FOLDER):
+            (self._store / FOLDER).remove_folder()
+            if self._store.is_local:
+                Path(self._store.url).rmdir()  # which fails if it has come to hold more
+
+    def _status(self, job: Progress, state: str, error: BaseException | None = None) -> bytes:
         stages = [
-            {"name": stage.name, "fraction": stage.fraction, "is_done": stage.is_done}
-            | {"tasks": stage.tasks, "tasks_done": stage.tasks_done}
-            | {"seconds": stage.seconds, "seconds_left": stage.seconds_left}
+            {name: getattr(stage, name) for name in _OF_A_STAGE}
             for stage in list(job.stages.values())
             if stage.work
         ]
+        link = job.cluster.dashboard and job.cluster.dashboard.partition("?")[0]
         status = RunStatus(
             id=job.id,
             title=job.title,
@@ -106,13 +132,11 @@ class StatusWriter:
             heartbeat=time.time(),
             reused=job.reused,
             stages=stages,
-            cluster=asdict(job.cluster),
+            cluster=asdict(job.cluster) | {"dashboard": link},
             quiet_seconds=time.monotonic() - self._last_result,
             longest_quiet_seconds=self._longest_quiet,
         )
-        file = Location.of(str(job.out)) / FOLDER / f"{job.started:015.3f}-{job.id}.json"
-        with contextlib.suppress(RsmdaskError):
-            file.write(json.dumps(asdict(status)).encode())
+        return json.dumps(asdict(status)).encode()
 
 
 def read_statuses(store: Location) -> list[RunStatus]:
@@ -120,7 +144,10 @@ def read_statuses(store: Location) -> list[RunStatus]:
     found = []
     for file in _status_files(store / FOLDER):
         with contextlib.suppress(ValueError, TypeError):  # removed meanwhile, or damaged
-            found.append(RunStatus(**json.loads(file.read() or b"")))
+            found.append(status := RunStatus(**json.loads(file.read() or b"")))
+            with contextlib.suppress(RsmdaskError):  # another user's
+                if store.is_local and (link := _link_file(file).read()):
+                    status.cluster["dashboard"] = link.decode()
     return found
 
 
@@ -128,19 +155,15 @@ def _prepare(folder: Location) -> None:
     (folder / stores.ROOT).write(stores.PLAIN_GROUP)  # Zarr warns of anything else in a group
     for old in _status_files(folder)[_KEPT_RUNS - 1 :]:
         old.remove()
+        _link_file(old).remove()
 
 
-def _withdraw(store: Location) -> None:
-    """Input that was refused leaves no folder behind, unless that has come to hold more."""
-    with contextlib.suppress(RsmdaskError, OSError):
-        if store.entries() == [FOLDER] and len(_status_files(store / FOLDER)) == 1:
-            (store / FOLDER).remove_folder()
-            if store.is_local:
-                Path(store.url).rmdir()
+def _link_file(status_file: Location) -> Location:
+    return Location(f"{status_file}.link", private=True)
 
 
 def _status_files(folder: Location) -> list[Location]:
-    names = (name for name in folder.entries() if name[0].isdigit())
+    names = (name for name in folder.entries() if name[0].isdigit() and name.endswith(".json"))
     return [folder / name for name in sorted(names, reverse=True)]
 
 

@@ -66,7 +66,7 @@ def test_a_run_is_stopped_resumed_and_finished_under_its_own_page(page, folder):
     expect(tiles).to_contain_text("0 workers lost")
 
     with evaluating(page, folder) as command:
-        expect(tiles).to_contain_text(re.compile(r"[1-9]\d% of the work reused"))
+        expect(tiles).to_contain_text(re.compile(r"[1-9]\d% work reused"))
         (folder / "gate").touch()
         assert command.wait(60) == 0
     expect(page.locator("#connection")).to_contain_text("rsmdask watch")

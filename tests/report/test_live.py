@@ -65,14 +65,16 @@ def test_the_page_follows_a_run_from_before_its_start_to_after_its_end(page, cub
         expect(state).to_have_text("Waiting")
         with job.reporting():
             job.reused, job.cluster.workers, job.cluster.retried_tasks = 0.25, 3, 2
-            job.cluster.dashboard = "http://127.0.0.1:1/status"
+            job.cluster.dashboard = "http://127.0.0.1:1/status?token=secret"
             job.stages["Search"].advance(1)
             expect(state).to_have_text("Running")
-            for tile in ("25% of the work reused", "3 workers", "2 tasks retried", "left"):
+            for tile in ("25% work reused", "3 workers", "2 tasks retried", "left"):
                 expect(page.locator(".tiles")).to_contain_text(tile)
             expect(page.get_by_text("Dask's panes")).to_have_attribute(
                 "href", job.cluster.dashboard
             )
+            holders = [f for f in out.glob("*/[0-9]*") if b"secret" in f.read_bytes()]
+            assert [file.stat().st_mode & 0o777 for file in holders] == [0o600]
             publish(cube, out)
         expect(state).to_have_text("Finished")
         assert page.text_content("h1").endswith("<b>掌\u3000")

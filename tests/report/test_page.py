@@ -69,6 +69,8 @@ def test_a_phone_shows_legible_plots_with_nothing_cut_off(page, table, tmp_path)
     load(page, tmp_path / "report.html")
     assert page.evaluate(SMALLEST_PLOT_TEXT) > 10
     assert page.evaluate(TEXT_OUTSIDE_ITS_PLOT) == []
+    tables = page.locator(".scrolls")
+    assert tables.evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="put pdftotext on PATH")

@@ -71,3 +71,11 @@ def test_what_is_no_result_is_refused(dataset, table):
 def test_figures_that_print_alike_share_a_place():
     places = leaders([[0.5, 0.99991, None, 0.99989, 0.7], [0.1, None, None, None, None]])
     assert places == {(1, 1): 1, (3, 1): 1, (4, 1): 2}
+
+
+def test_cells_that_are_ahead_of_the_others_are_not_the_only_ones_to_compete(cube):
+    midway = cube.isel(band=[0], train=[0]).copy(deep=True)
+    midway.accuracy[..., 1:] = np.nan
+    midway.accuracy[0, 0, 0] = 0.01
+    best = summarise(midway)["rows"][0]["best"]
+    assert best["accuracy"] == midway.accuracy.max() and best["repeats"] == 1

@@ -97,7 +97,8 @@ def _draw_text(
 ) -> None:
     """In pieces, since Matplotlib's PDF files misplace what follows an ideographic space."""
     font = font_manager.FontProperties(size=text.size * _POINTS_PER_PIXEL)
-    pieces, gap = text.text.split(_WIDE_SPACE), renderer.points_to_pixels(font.get_size())
+    pieces = text.text.split(_WIDE_SPACE)
+    gap = cast(float, renderer.points_to_pixels(font.get_size()))
     widths = [renderer.get_text_width_height_descent(piece, font, False)[0] for piece in pieces]
     along = -_SHARE_BEFORE[text.anchor] * (sum(widths) + gap * (len(pieces) - 1))
     for piece, width in zip(pieces, widths, strict=True):

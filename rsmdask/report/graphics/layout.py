@@ -177,7 +177,7 @@ def _marks(series: Series, points: np.ndarray) -> Iterator[Shape]:
         shares = (np.arange(_FEW_MARKS) + series.style * 0.382 % 1) / _FEW_MARKS
         known = np.unique(known[np.abs(x - (x[0] + np.ptp(x) * shares[:, None])).argmin(axis=1)])
     is_final = np.broadcast_to(series.is_final, len(points))
-    for at in known:
+    for at in known.tolist():
         hint = series.hints[at] if series.hints else series.name
         yield styles.of(series.style).mark(*points[at], is_filled=is_final[at], hint=hint)
 

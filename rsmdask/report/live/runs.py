@@ -73,7 +73,7 @@ class Run:
         tiles = [(elapsed, "so far" if self.is_alive else "in all", False)]
         if self.is_alive:
             tiles.append(("…" if left is None else clock(left), "left", False))
-        tiles.append((f"{status.reused:.0%}", "of the work reused", False))
+        tiles.append((f"{status.reused:.0%}", "work reused", False))
         if cluster["workers"] or cluster["lost_workers"] or cluster["dashboard"]:
             tiles.append((str(cluster["workers"]), "workers", False))
             troubles = {"workers lost": "lost_workers", "tasks retried": "retried_tasks"}

@@ -87,7 +87,7 @@ def showing(path: PathLike) -> Iterator[None]:
     def listen(event: Event) -> None:
         nonlocal ended
         ended = time.monotonic()
-        if not servers:
+        if not servers and event.kind == "progress":  # a command that detaches never gets there
             servers.append(Server(pages, 0, ()))
             logger.info(f"Dashboard: {servers[0].url}")
 

@@ -74,5 +74,5 @@ class WatchedStore:
 
     @property
     def _has_figures(self) -> bool:
-        summary = self._snapshot and self._snapshot.summary
+        summary = self._snapshot.summary if self._snapshot else None
         return summary is not None and 0 < summary["unfinished"] < summary["cells"]
