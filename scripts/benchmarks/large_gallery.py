@@ -87,7 +87,7 @@ def searches(sizes: Sequence[int], clusters: int, given: Input, folder: Path) ->
         Image.fromarray(roles.images[roles.strangers[0]]).save(probe := folder / "stranger.png")
         asking = ("gallery", "identify", gallery.path, probe)
         peak = int(python("-c", PEAK_MEMORY, *asking).split()[-1]) if sys.platform == "linux" else 0
-        cost = f"{gallery.describe()['bytes'] / size:,.0f} B a template, {peak / 977:,.0f} MB in memory"
+        cost = f"{gallery.describe()['bytes'] / size:,.0f} B each, {peak / 977:,.0f} MB in memory"
         yield Row(
             f"{title}: command, 1 stranger ({cost})", partial(command, *asking), importing("numba")
         )
