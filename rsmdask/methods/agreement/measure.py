@@ -24,7 +24,9 @@ _CHANCE = 0.1  # a level that strangers rarely pass
 _STILL_SHIFT, _STILL_SHARE = 1.5, 0.85  # pixels; and of the aligned pictures' correlation
 _MOVED = 0.025  # of the difference: what a small motion explains by chance
 _COARSE, _FINE = (4, 14), (22, 34)  # bands of frequencies
-_PALM_LIKE = 3.7  # a difference's coarse power over its fine: 1 in noise, and about 7 in palms
+# A difference's coarse power over its fine, which is 1 in noise and about 7 in palms.
+_PALM_LIKE, _FAINTLY_PALM_LIKE = 3.7, 2.4
+_CLEAR = 0.45  # a correlation that noise has not drowned
 _LESS_ALIKE = 0.8  # the coarse correlation over the fine: above 1 for one palm under noise
 
 
@@ -103,13 +105,17 @@ def _share_only_the_sensor(
     spectra = _spectrum(first), _spectrum(second)
     coarse, fine = (_band(low * detail, high * detail) for low, high in (_COARSE, _FINE))
     residue = (spectra[0] - spectra[1]) ** 2
-    has_palm = residue[:, coarse].mean(axis=1) > _PALM_LIKE * residue[:, fine].mean(axis=1)
+    coarseness = residue[:, coarse].mean(axis=1) / (residue[:, fine].mean(axis=1) + _TINY)
     in_coarse, in_fine = (_correlation(spectra[0] * b, spectra[1] * b) for b in (coarse, fine))
-    has_palm |= in_coarse < _LESS_ALIKE * in_fine
-    first, second, aligned = (_whitened(x[has_palm], detail)[0] for x in (first, second, aligned))
-    lies_best = _correlation(first, second) > _STILL_SHARE * _correlation(first, aligned)
-    has_palm[has_palm] = lies_best & (_explained_by_motion(first, second) < _MOVED)
-    return has_palm
+    has_palm = (coarseness > _PALM_LIKE) | (in_coarse < _LESS_ALIKE * in_fine)
+    suspect = has_palm | (coarseness > _FAINTLY_PALM_LIKE)
+    first, second, aligned = (_whitened(x[suspect], detail)[0] for x in (first, second, aligned))
+    lying, motion = _correlation(first, second), _explained_by_motion(first, second)
+    # Less of a palm is asked of a clear pair that has not moved at all.
+    is_frozen = (motion < _MOVED / 2) & (lying > _CLEAR)
+    is_still = (has_palm[suspect] & (motion < _MOVED)) | is_frozen
+    suspect[suspect] = is_still & (lying > _STILL_SHARE * _correlation(first, aligned))
+    return suspect
 
 
 def _explained_by_motion(first: np.ndarray, second: np.ndarray) -> np.ndarray:
