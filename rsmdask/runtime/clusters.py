@@ -76,9 +76,9 @@ def open_cluster(
         if launcher:
             stack.callback(launcher.close)  # first, since SLURM may be about to kill this process
         wait = parse_timedelta(settings.wait) if settings.wait else default_wait()
-        remote = Remote(client, wait, launcher)
+        remote = Remote(client, wait, launcher, login.token if login else None)
         if show_dashboard and remote.dashboard:
-            _announce(remote.dashboard, login.token if login else None, tunnel=launcher is not None)
+            _announce(remote.dashboard, tunnel=launcher is not None)
         if profile:
             stack.enter_context(_performance_report(profile))
         yield remote
@@ -155,8 +155,8 @@ def _join(settings: Existing) -> Client:
         ) from error
 
 
-def _announce(dashboard: str, token: str | None, *, tunnel: bool) -> None:
-    logger.info(f"Dask's panes: {dashboard}" + (f"?token={token}" if token else ""))
+def _announce(dashboard: str, *, tunnel: bool) -> None:
+    logger.info(f"Dask's panes: {dashboard}")
     if tunnel:
         port, login = urlsplit(dashboard).port, f"{getpass.getuser()}@{socket.gethostname()}"
         logger.info(f"From your own machine: ssh -N -L {port}:127.0.0.1:{port} {login}")

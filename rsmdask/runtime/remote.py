@@ -60,20 +60,24 @@ class Remote:
         The seconds to go without any worker.
     launcher : Launcher, optional
         What starts the workers, if rsmdask does so on other machines.
+    token : str, optional
+        What Dask's dashboard asks for, if rsmdask started the scheduler.
     """
 
     client: Client
     wait: float = field(default_factory=default_wait)
     launcher: Launcher | None = None
+    token: str | None = field(default=None, repr=False)
 
     @cached_property
     def dashboard(self) -> str | None:
-        """The address of Dask's dashboard, without any token."""
+        """The address of Dask's dashboard, with its token."""
         link = urlsplit(self.client.dashboard_link)
         if not link.port:
             return None
         # Dask names the scheduler's host, where a dashboard of ours does not listen.
-        return f"http://127.0.0.1:{link.port}/status" if self.launcher else link.geturl()
+        ours = f"http://127.0.0.1:{link.port}/status?token={self.token}"
+        return ours if self.token else link.geturl()
 
     def slots(self) -> int:
         """How many tasks can run at once, counting workers that are still to come."""

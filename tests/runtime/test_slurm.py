@@ -222,6 +222,13 @@ def test_a_detached_command_runs_as_a_job_and_says_how_to_watch_it(short_case, o
     assert {stat.S_IMODE(Path(job[file]).stat().st_mode) for file in ("output", "log")} == {0o600}
 
 
+def test_a_detached_command_that_is_still_queued_does_not_pass_for_stopped(case, out):
+    command = case.command(out, *cluster(out, detach=True, detach_options=["--hold"]))
+    done = subprocess.run(list(map(str, command)), capture_output=True, **as_researcher(out))
+    assert (done.returncode, done.stderr, out.exists()) == (0, b"", False)  # so `watch` waits
+    subprocess.run(["scancel", *jobs()], check=True)
+
+
 def test_cancelling_a_detached_command_cancels_its_workers_jobs(case, out):
     begin = {"sbatch_options": ["--begin=now+1hour"], "detach_options": ["--begin=now"]}
     _, said = detach(case, out, jobs=2, **begin)
