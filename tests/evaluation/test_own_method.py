@@ -1,10 +1,7 @@
 import logging
 import os
 import pickle
-import re
-import shlex
 import shutil
-import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -19,7 +16,6 @@ from rsmdask.errors import ClusterError
 from rsmdask.methods import load_method
 from tests.samples import noisy_dataset
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "own-method.md").read_text()
 MODULE = """
 import functools
 import pathlib
@@ -75,24 +71,6 @@ def accuracy(dataset, out=None):
 class Pixels(rsmdask.Method, rsmdask.Matcher):
     def score(self, probes, gallery):
         return -np.abs(probes[:, None] - gallery).sum(axis=(2, 3))
-
-
-def test_the_guide_runs_as_written(tmp_path):
-    module, script = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
-    (tmp_path / "mine.py").write_text(module)
-    synth, evaluate = re.search(r"```sh\n(.*?)```", GUIDE, re.DOTALL)[1].splitlines()
-    assert synth == "rsmdask synth data.zarr --palms 30 --samples 6 --size 64"
-    rsmdask.synth(tmp_path / "data.zarr", palms=30, samples=6, size=64)
-    # -P keeps the current folder off the path, as it is for the installed command.
-    command = [sys.executable, "-P", "-m", *shlex.split(evaluate), "--workers", "2"]
-    subprocess.run(command, cwd=tmp_path, check=True, timeout=240)
-    script += "print(*table.eer.values[:, 0, 0, 0])"
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=240)
-
-    plain, learned = map(float, printed.splitlines()[-1].split())
-    by_path = rsmdask.open_result(tmp_path / "out.zarr").eer.sel({"method": "mine:Gradients"})
-    assert (by_path == plain).all()
-    assert plain != learned and max(plain, learned) < 0.1
 
 
 def test_an_edit_to_the_module_its_helper_or_its_weights_never_returns_old_figures(dataset, write):

@@ -73,7 +73,9 @@ def places_by_name(names: list[str], samples: SampleList, path: Path) -> np.ndar
         found = shorter[:1] if own in exact else endings.get(own) or shorter[:1]
         if len(found) > 1:
             listed = " and ".join(names[place] for place in found[:2])
-            raise InputError(f"{path} has {listed}, either of which may be {samples.files[sample]}.")
+            raise InputError(
+                f"{path} has {listed}, either of which may be {samples.files[sample]}."
+            )
         places[sample] = found[0] if found else -1
     taken, counts = np.unique(places[places >= 0], return_counts=True)
     if (counts > 1).any():

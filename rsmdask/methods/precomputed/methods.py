@@ -114,15 +114,26 @@ class Scores(Precomputed):
         return np.nan
 
     def _check_direction(
-        self, scores: np.ndarray, rows: np.ndarray, columns: np.ndarray, palms: np.ndarray, path: Path
+        self,
+        scores: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        palms: np.ndarray,
+        path: Path,
     ) -> None:
         probes, gallery = np.flatnonzero(rows >= 0), np.flatnonzero(columns >= 0)
         probes = probes[:: -(-len(probes) // _SAMPLED_ROWS) or 1]
-        sampled, is_own = scores[np.ix_(probes, columns[gallery])], palms[probes, None] == palms[gallery]
+        sampled, is_own = (
+            scores[np.ix_(probes, columns[gallery])],
+            palms[probes, None] == palms[gallery],
+        )
         genuine, impostor = sampled[is_own & (probes[:, None] != gallery)], sampled[~is_own]
         if not (len(genuine) and len(impostor)):
             return
-        if impostor.mean() - genuine.mean() > _STANDARD_ERRORS * impostor.std() / len(genuine) ** 0.5:
+        if (
+            impostor.mean() - genuine.mean()
+            > _STANDARD_ERRORS * impostor.std() / len(genuine) ** 0.5
+        ):
             raise InputError(
                 f"{path} seems to hold similarities: a palm's own samples have the higher values. "
                 "Leave out distances=True."
@@ -158,6 +169,8 @@ def _rows_and_columns(
 
 def _refuse(path: Path, fault: str, samples: SampleList, has_fault: np.ndarray) -> None:
     if len(faulty := samples.usable[has_fault[samples.usable]]):
-        name = f"sample {faulty[0]}" + f" ({samples.files[faulty[0]]})" * bool(samples.files[faulty[0]])
+        name = f"sample {faulty[0]}" + f" ({samples.files[faulty[0]]})" * bool(
+            samples.files[faulty[0]]
+        )
         more = f", and for {len(faulty) - 1:,} more" if len(faulty) > 1 else ""
         raise InputError(f"{path} has {fault} for {name}{more}.")
