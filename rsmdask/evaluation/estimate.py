@@ -84,9 +84,8 @@ def _time_some(work: Sequence[Work]) -> tuple[dict[str, float], dict[str, float]
 
     paces = {}
     for stage in {one.stage for one in work}:
-        own = {task.key: one for task, one in timed.items() if one.stage == stage}
-        seconds = sum(graph.seconds.pop(key) for key in own)
-        paces[stage] = seconds / sum(one.cost for one in own.values())
+        costs = {str(task.key): one.cost for task, one in timed.items() if one.stage == stage}
+        paces[stage] = sum(map(graph.seconds.pop, costs)) / sum(costs.values())
     steps = defaultdict(list)
     for key, seconds in graph.seconds.items():
         steps[key_split(key)].append(seconds)

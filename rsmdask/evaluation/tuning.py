@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -15,6 +16,7 @@ from rsmdask.evaluation.plan.checkpoints import Checkpoints
 from rsmdask.evaluation.plan.planner import MOST_RUNS, Planner, Settings, runs_for
 from rsmdask.evaluation.plan.runs import Keep
 from rsmdask.evaluation.study.axes import Axes
+from rsmdask.evaluation.study.images import BandImages
 from rsmdask.evaluation.study.splits import BandSplit, DatasetSplits, Position, positions
 from rsmdask.evaluation.study.study import Study
 from rsmdask.evaluation.tasks import fitting
@@ -98,7 +100,7 @@ class Tuner:
             errors = self._errors[tuple(position.values())]
             if not self.keeps_own or chance_of_lead(self._own_errors - errors) < self._level:
                 candidates.append((values, errors))
-        best, _ = min(candidates, key=lambda one: (one[1].sum(), _product(one[0].values())))
+        best, _ = min(candidates, key=lambda one: (one[1].sum(), _magnitude(one[0].values())))
         return self.spec.with_options(best)
 
     def _try(self, planner: Planner, axes: Axes, errors: np.ndarray) -> None:
@@ -121,12 +123,17 @@ def tuners_for(study: Study, datasets: Sequence[DatasetSplits]) -> dict[Hashable
     """By `key_of`. A method is tuned over the study's axes that it has, or else over its own."""
     if study.tuning_axes is None:
         return {}
+    splits = [split for data in datasets for split in data.band_splits]
+    pools: dict[BandImages, np.ndarray] = {}  # tuning prepares the training samples alone
+    for training in (split.training for split in splits):
+        pool = pools.get(training.images, training.samples)
+        pools[training.images] = np.union1d(pool, training.samples)
+
     tuners: dict[Hashable, Tuner] = {}
-    for split in (split for data in datasets for split in data.band_splits):
-        for spec in study.methods:
-            if (key := key_of(spec, split)) not in tuners and (
-                tuner := _tuner(spec, split, study.tuning_axes)
-            ):
+    for split, spec in product(splits, study.methods):
+        if (key := key_of(spec, split)) not in tuners:
+            training = replace(split.training, pool=pools[split.training.images])
+            if tuner := _tuner(spec, replace(split, training=training), study.tuning_axes):
                 tuners[key] = tuner
     if not tuners:
         labels = ", ".join(spec.label for spec in study.methods)
@@ -134,7 +141,6 @@ def tuners_for(study: Study, datasets: Sequence[DatasetSplits]) -> dict[Hashable
             f"Tuning chooses N and m, which none of {labels} has. To tune other options, list "
             "their values: shift=[0, 2] in Python, or --vary shift=0,2."
         )
-    _prepare_training_samples_alone(list(tuners.values()))
     return tuners
 
 
@@ -167,18 +173,6 @@ def _tuner(spec: MethodSpec, split: BandSplit, asked: Axes) -> Tuner | None:
     return Tuner(spec, folds_of(split), axes, keeps_own=True) if axes else None
 
 
-def _prepare_training_samples_alone(tuners: Sequence[Tuner]) -> None:
-    pools: dict[Any, np.ndarray] = {}
-    for fold in (fold for tuner in tuners for fold in tuner.folds):
-        used = [pools.get(fold.probes.images, []), *(some.samples for some in fold.selections)]
-        pools[fold.probes.images] = np.unique(np.concatenate(used)).astype(int)
-    for tuner in tuners:
-        tuner.folds = [
-            BandSplit(*(replace(s, pool=pools[s.images]) for s in fold.selections), fold.seed)  # type: ignore[call-arg, arg-type]
-            for fold in tuner.folds
-        ]
-
-
 def _leave_out_unsuitable_values(job: Job, tuners: Sequence[Tuner]) -> None:
     """A fold is smaller than the training set, so it may not support the largest values."""
     builder, tasks = GraphBuilder(), {}
@@ -198,5 +192,5 @@ def _leave_out_unsuitable_values(job: Job, tuners: Sequence[Tuner]) -> None:
         tuner.axes = tuner.axes | {name: kept or tuner.axes[name]}
 
 
-def _product(values: Any) -> float:
+def _magnitude(values: Any) -> float:
     return math.prod(abs(float(value)) for value in values if isinstance(value, Real))

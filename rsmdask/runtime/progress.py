@@ -48,9 +48,11 @@ class Stage:
 
     @property
     def seconds_left(self) -> float | None:
-        if not self.work_done:
-            return None
-        return max(0.0, (self.last_result - self.started) / self.fraction - self.seconds)
+        """None before the first result, and once the estimate has run out."""
+        if self.is_done or not self.work_done:
+            return 0.0 if self.is_done else None
+        left = (self.last_result - self.started) / self.fraction - self.seconds
+        return left if left > 0 else None
 
     @property
     def status(self) -> str:
@@ -90,7 +92,6 @@ class Progress:
     result: Callable[[], Any] | None = None
     """Gives the `xarray.Dataset` so far. It takes time, and is for the events' thread alone."""
     listeners: list["Listener"] = field(default_factory=lambda: list(_listeners.get()))
-    picture: Callable[[], dict[str, Any]] = dict
 
     def restart_clocks(self) -> None:
         """Leave the wait for workers out of the estimates."""

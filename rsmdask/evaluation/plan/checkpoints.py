@@ -86,10 +86,12 @@ class Checkpoints:
 
     def _publish(self) -> None:
         if self._store and self._job.result:
-            started = time.monotonic()
+            wall, processor = time.monotonic(), time.process_time()
             self._store.publish(self._job.result())
-            # The first one also loads Zarr, so its time says nothing of the next one's.
-            seconds = time.monotonic() - started if self._snapshots else 0
-            pause = max(_SNAPSHOT_SECONDS, seconds / _SNAPSHOT_SHARE)
+            wall, processor = time.monotonic() - wall, time.process_time() - processor
+            # Waiting for a disk counts for little, since the workers go on meanwhile. The first
+            # snapshot also loads Zarr, so its time says nothing of the next one's.
+            cost = min(wall, max(processor, wall / 10)) if self._snapshots else 0
+            pause = max(_SNAPSHOT_SECONDS, cost / _SNAPSHOT_SHARE)
             self._next_snapshot = time.monotonic() + pause
             self._snapshots, self._has_news = self._snapshots + 1, False

@@ -131,14 +131,14 @@ class NestedRun(Run):
 
         tasks = []
         for work in wanted:
-            probes, run = len(work.block), work.run
-            for_memory = math.ceil(probes / max(1, _PROBE_BYTES // run.search_cost.bytes_per_probe))
+            probes, probe_bytes = len(work.block), work.run.search_cost.bytes_per_probe
+            for_memory = math.ceil(probes / max(1, _PROBE_BYTES // max(1, probe_bytes)))
             count = min(math.ceil(work.cost / seconds), max(1, probes // _EFFICIENT_PROBES))
             if count * len(wanted) < slots * _TASKS_PER_SLOT:  # so few that a ragged end shows
                 per_round = math.ceil(slots / len(wanted))
                 count = math.ceil(count / per_round) * per_round
             blocks = even_blocks(work.block, max(for_memory, min(count, probes // _FEWEST_PROBES)))
-            checked = settings[run.split, run.spec.early_key]
+            checked = settings[work.run.split, work.run.spec.early_key]
             tasks += [replace(work, block=block, checked=checked) for block in blocks]
         # A long search fits for itself: that costs less than another task to schedule.
         counts = Counter(work.run for work in tasks)

@@ -35,8 +35,8 @@ def check_inputs_differ(bands: Sequence[BandImages]) -> None:
     """Refuse a file whose rows would stand for the images of two bands or data sets at once."""
     for one, other in combinations(bands, 2):
         for key in one.inputs.keys() & other.inputs.keys():
-            rows = (_numbers(images.inputs[key], images.usable) for images in (one, other))
-            _, ours, theirs = np.intersect1d(*rows, return_indices=True)
+            rows = [_numbers(images.inputs[key], images.usable) for images in (one, other)]
+            _, ours, theirs = np.intersect1d(rows[0], rows[1], return_indices=True)
             differ = _numbers(one, one.usable[ours]) != _numbers(other, other.usable[theirs])
             if differ.sum() > min(len(one.usable), len(other.usable)) / 2:
                 both = " and ".join(f"{i.dataset_name} {i.band.name}".strip() for i in (one, other))
@@ -65,8 +65,8 @@ def check_fit_on(splits: Sequence[BandSplit]) -> int:
 
 def _seen_palms(split: BandSplit) -> int:
     theirs, gallery, probes = map(_detail, split.selections)
-    if shared := np.count_nonzero(_are_among(probes, theirs)):
-        raise InputError(f"fit_on holds {shared} of the probes. Fit on other images.")
+    if copies := np.count_nonzero(_are_among(probes, theirs)):
+        raise InputError(f"fit_on holds {copies} of the probes. Fit on other images.")
     is_other = ~_are_among(theirs, gallery)
     names = split.probes.images.labels.names.astype(str)
     their_names = split.training.images.labels.names.astype(str)[split.training.palms]
@@ -166,4 +166,4 @@ def _some_are_too_alike(across: np.ndarray, ours: np.ndarray, theirs: np.ndarray
     """
     within = max(np.triu(side @ side.T, 1).max() for side in (ours, theirs))
     matched = min(np.count_nonzero(across.max(axis=axis) > within) for axis in (0, 1))
-    return 0.5**matched < _CHANCE
+    return bool(0.5**matched < _CHANCE)

@@ -151,7 +151,7 @@ class DatasetSplits:
 
     def failures(self) -> xr.Variable:
         """The samples that lack an image in some band of the cell."""
-        axes = {dim: self.axes[dim] for dim in ("band", "probe_band") if dim in self.axes}
+        axes: Axes = {dim: self.axes[dim] for dim in ("band", "probe_band") if dim in self.axes}
         counts = [len(self.labels.palms) - len(self._usable(at)) for at, _ in positions(axes)]
         return xr.Variable(list(axes), np.reshape(counts, list(map(len, axes.values()))))
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -46,16 +46,14 @@ class Study:
 
     def split_datasets(self) -> list[DatasetSplits]:
         options = self.split_options
-        if isinstance(self.datasets, xr.Dataset) or not isinstance(self.datasets, Mapping):
-            return [DatasetSplits(name_of(self.datasets), self.datasets, options)]
-        offered = {
-            name: band_names_of(one) for name, one in named("dataset", self.datasets).items()
-        }
+        if not (datasets := by_name("dataset", self.datasets)):
+            return [DatasetSplits(name_of(self.datasets), cast(xr.Dataset, self.datasets), options)]
+        offered = {name: band_names_of(dataset) for name, dataset in datasets.items()}
         for band in [*(options.band or ()), *(options.probe_band or ())]:
             if not any(band in bands for bands in offered.values()):
                 raise InputError(f"There is no band {band!r} in any of the data sets.")
         found = []
-        for name, dataset in self.datasets.items():
+        for name, dataset in datasets.items():
             band, probe_band = (
                 wanted and ([band for band in wanted if band in offered[name]] or wanted)
                 for wanted in (options.band, options.probe_band)
@@ -138,7 +136,6 @@ def split_options(
     given = {name: _unwrapped(value) for name, value in options.items() if value is not None}
     changes = {name: given.pop(name) for name in list(given) if name in perturbations.OPTIONS}
     axes = {name: axis_values(name, value) for name, value in changes.items() if is_several(value)}
-    is_several_sets = isinstance(fit_on, Mapping) and not isinstance(fit_on, xr.Dataset)
     splitting = SplitOptions(
         protocol=None if protocol is None else str(protocol),
         train=None if train is None else axis_values("train", train),
@@ -148,14 +145,17 @@ def split_options(
         band=_band_names("band", band),
         probe_band=_band_names("probe_band", probe_band),
         fuse=bool(fuse),
-        fit_on=named("fit_on", fit_on) if is_several_sets else fit_on,  # type: ignore[arg-type]
+        fit_on=by_name("fit_on", fit_on) or cast(xr.Dataset | None, fit_on),
         perturbation={name: value for name, value in changes.items() if name not in axes},
         perturbation_axes=axes,
     )
     return splitting, given
 
 
-def named(what: str, datasets: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+def by_name(what: str, datasets: Any) -> dict[str, xr.Dataset]:
+    """Empty unless these are data sets by name. A data set is a mapping too."""
+    if isinstance(datasets, xr.Dataset) or not isinstance(datasets, Mapping):
+        return {}
     if not datasets or not all(isinstance(name, str) and name for name in datasets):
         raise InputError(f'{what} must be one or several by name, as in {{"tongji": a, "nir": b}}.')
     return dict(datasets)

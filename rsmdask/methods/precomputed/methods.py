@@ -60,7 +60,7 @@ class Embeddings(Precomputed):
         _refuse(path, "no row", samples, places < 0)
         rows = values if np.array_equal(places, np.arange(len(values))) else values[places]
         _refuse(path, "NaN or infinity in the row", samples, ~np.isfinite(rows).all(axis=1))
-        _refuse(path, "only zeros in the row", samples, ~rows.any(axis=1))
+        _refuse(path, "only zeros in the row", samples, np.count_nonzero(rows, axis=1) == 0)
         return rows
 
     def prepare(self, images: np.ndarray) -> np.ndarray:
