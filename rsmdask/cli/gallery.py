@@ -1,26 +1,30 @@
 """The commands that keep a gallery and search it."""
 
-import contextlib
 import dataclasses
-import math
 from typing import Annotated, Any
 
 import typer
 
 import rsmdask
 import rsmdask.gallery
-from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json, running
+from rsmdask.cli import serve, upkeep
+from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_fields, print_json
+from rsmdask.cli.gallery_options import (
+    Fpir,
+    GalleryPath,
+    HandModel,
+    OwnMethod,
+    Pattern,
+    running_for,
+)
 from rsmdask.cli.grid import parse_options
-from rsmdask.cli.identifications import as_records, print_csv, print_table
+from rsmdask.cli.identifications import print_csv, print_table
 from rsmdask.errors import InputError
+from rsmdask.methods.notation import parse_assignments
 from rsmdask.report.text import plural
 
 NO_MATCH_STATUS = 1
 
-_QUIET_IMAGES = 32  # so few are done before a progress bar is drawn
-_THREADED_IMAGES = 10_000  # and up to so many, before a cluster would have paid for its start
-
-_Gallery = Annotated[str, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
 _Data = Annotated[str, typer.Argument(metavar="DATA.zarr", help="A data set of real palms.")]
 _N = Annotated[int | None, typer.Option("-N", "--N", help="Columns in each subspace.")]
 _M = Annotated[int | None, typer.Option("-m", "--m", help="2DLDA directions in each subspace.")]
@@ -33,22 +37,17 @@ _Seed = Annotated[int, typer.Option(help="Of the draw of subspaces.")]
 _Force = Annotated[
     bool, typer.Option("--force", help="Take the images that the checks would leave out.")
 ]
-_OwnMethod = Annotated[
-    str | None,
-    typer.Option("--method", metavar="MODULE:CLASS", help="For a gallery of your own method."),
-]
-_HandModel = Annotated[
-    str | None, typer.Option(metavar="PATH", help="The landmark model that finds hands in scenes.")
-]
 
 app = typer.Typer(
-    help="Enrol, remove, identify and verify palms.", no_args_is_help=True, rich_markup_mode=None
+    help="Enrol, identify and verify palms, look after them, and serve them.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 
 @app.command()
 def create(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     data: _Data,
     method: Annotated[
         str, typer.Option(help="A method that scores pairs, or your own as module:Class.")
@@ -70,7 +69,7 @@ def create(
     dataset, options = rsmdask.open_dataset(data), _options(option, N=N, m=m, L=L, size=size)
     enrolments: list[rsmdask.gallery.Enrolment] = []
     options |= {"band": band, "seed": seed, "force": force, "on_enrolment": enrolments.append}
-    with _running(dataset.sizes["sample"], workers, scheduler, cluster):
+    with running_for(dataset.sizes["sample"], workers, scheduler, cluster):
         created = rsmdask.Gallery.create(gallery, dataset, method, **options)
     if as_json:
         print_json(created.describe() | {"enrolment": dataclasses.asdict(enrolments[0])})
@@ -80,7 +79,7 @@ def create(
 
 @app.command()
 def enroll(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     sources: Annotated[
         list[str],
         typer.Argument(metavar="SOURCE...", help="What `ingest` reads, a data set, or images."),
@@ -88,13 +87,16 @@ def enroll(
     palm: Annotated[
         str | None, typer.Option(metavar="ID", help="The palm that all the images show.")
     ] = None,
-    pattern: Annotated[str | None, typer.Option(help="How files are named, as for ingest.")] = None,
+    pattern: Pattern = None,
+    meta: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=TEXT", help="Metadata to keep with the palms.")
+    ] = None,
     check_duplicates: Annotated[
         bool | None, typer.Option(help="Look for these palms under other ids. Default: if quick.")
     ] = None,
     force: _Force = False,
-    method: _OwnMethod = None,
-    hand_model: _HandModel = None,
+    method: OwnMethod = None,
+    hand_model: HandModel = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
@@ -102,11 +104,14 @@ def enroll(
 ) -> None:
     """Add samples, all at once or not at all. Running it again adds nothing twice."""
     opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
+    metadata = parse_assignments(meta or [], "--meta")
     source = opened.find(sources, labelled=palm is None, pattern=pattern)
     if palm is not None and (pattern or (source.palms is not None and len(set(source.palms)) > 1)):
         raise InputError("--palm is for images of one palm, and these have their own labels.")
-    with _running(len(source), workers, scheduler, cluster):
-        enrolment = opened.enroll(source, palm, force=force, check_duplicates=check_duplicates)
+    with running_for(len(source), workers, scheduler, cluster):
+        enrolment = opened.enroll(
+            source, palm, metadata=metadata, force=force, check_duplicates=check_duplicates
+        )
     if as_json:
         print_json(dataclasses.asdict(enrolment))
     else:
@@ -115,22 +120,33 @@ def enroll(
 
 @app.command()
 def remove(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     palms: Annotated[list[str], typer.Argument(metavar="ID...", help="The palms to remove.")],
-    method: _OwnMethod = None,
+    sample: Annotated[
+        str | None, typer.Option(metavar="ID", help="Remove only this sample, as `list` names it.")
+    ] = None,
+    method: OwnMethod = None,
     as_json: Json = False,
 ) -> None:
-    """Remove palms, and erase all that was learnt from them."""
-    samples, count = rsmdask.Gallery.open(gallery, method).remove(palms), len(set(palms))
+    """Remove palms or one sample, and erase all that was learnt from them."""
+    opened = rsmdask.Gallery.open(gallery, method)
+    if sample is None:
+        samples, count = opened.remove(palms), len(set(palms))
+        removed = f"{plural(count, 'palm')} with {plural(samples, 'sample')}"
+    elif len(palms) == 1:
+        opened.remove_sample(palms[0], sample)
+        samples, count, removed = 1, 0, "1 sample"
+    else:
+        raise InputError("--sample is for one palm. Give one id.")
     if as_json:
         print_json({"palms": count, "samples": samples})
     else:
-        print(f"Removed {plural(count, 'palm')} with {plural(samples, 'sample')}.")
+        print(f"Removed {removed}.")
 
 
 @app.command()
 def refit(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     data: _Data,
     N: _N = None,
     m: _M = None,
@@ -138,7 +154,7 @@ def refit(
     option: _Options = None,
     seed: _Seed = 0,
     force: _Force = False,
-    method: _OwnMethod = None,
+    method: OwnMethod = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
@@ -146,24 +162,27 @@ def refit(
 ) -> None:
     """Learn the model and the threshold again from a data set. The enrolled palms stay."""
     opened, dataset = rsmdask.Gallery.open(gallery, method), rsmdask.open_dataset(data)
-    with _running(dataset.sizes["sample"], workers, scheduler, cluster):
+    with running_for(dataset.sizes["sample"], workers, scheduler, cluster):
         opened.refit(dataset, seed=seed, force=force, **_options(option, N=N, m=m, L=L))
     (print_json if as_json else print_gallery)(opened.describe())
 
 
 @app.command()
 def identify(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE...", help="Images, folders, zips or data sets.")
     ],
     top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
-    fpir: Annotated[float, typer.Option(help="The share of strangers that may pass.")] = 0.01,
+    fpir: Fpir = 0.01,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Take no shortlist. Far slower.")
     ] = False,
-    method: _OwnMethod = None,
-    hand_model: _HandModel = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="Decide once, from frames or both hands of a person.")
+    ] = False,
+    method: OwnMethod = None,
+    hand_model: HandModel = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     cluster: Cluster = None,
@@ -175,9 +194,9 @@ def identify(
         raise InputError("--json and --csv contradict each other. Give one of them.")
     opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
     source = opened.find(sources)
-    with _running(len(source), workers, scheduler, cluster):
-        found = opened.search(source, top, fpir=fpir, exhaustive=exhaustive)
-    records = as_records(found)
+    with running_for(len(source), workers, scheduler, cluster):
+        found = opened.search(source, top, fpir=fpir, exhaustive=exhaustive, together=together)
+    records = found.records()
     if as_json:
         print_json(found.attrs | {"probes": records})
     else:
@@ -186,36 +205,49 @@ def identify(
 
 @app.command()
 def verify(
-    gallery: _Gallery,
+    gallery: GalleryPath,
     palm: Annotated[str, typer.Argument(metavar="ID", help="The palm that is claimed.")],
-    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image file.")],
+    images: Annotated[
+        list[str], typer.Argument(metavar="IMAGE...", help="Image files, for one decision.")
+    ],
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="The person's other palm may match too.")
+    ] = None,
     fmr: Annotated[float, typer.Option(help="The share of other palms that may pass.")] = 0.0001,
-    method: _OwnMethod = None,
-    hand_model: _HandModel = None,
+    method: OwnMethod = None,
+    hand_model: HandModel = None,
     as_json: Json = False,
 ) -> None:
-    """Say whether an image shows a palm. Exits 0 for a match, 1 for none, 2 for an error."""
+    """Say whether images show a palm. Exits 0 for a match, 1 for none, 2 for an error."""
     try:
         opened = rsmdask.Gallery.open(gallery, method, hand_model=hand_model)
-        if len(source := opened.find(image)) != 1:
-            raise InputError(f"{image} holds {len(source):,} images. Give one image file.")
-        found = opened.compare(palm, source, fmr=fmr)
+        if folders := [image for image in images if len(opened.find(image)) != 1]:
+            raise InputError(f"{folders[0]} does not hold one image. Give image files.")
+        found = opened.compare([palm, *(also or ())], images, fmr=fmr, together=True)
     except rsmdask.RsmdaskError:
         raise
     except Exception as error:  # Python's own status for it would read as "no match"
-        raise rsmdask.RsmdaskError(f"Cannot verify {image}: {error!r}") from error
-    result = {name: values.item() for name, values in found.variables.items()}
-    if result["failure"].startswith("unreadable"):
-        raise InputError(f"{image} is {result['failure']}")
+        raise rsmdask.RsmdaskError(f"Cannot verify {images[0]}: {error!r}") from error
+    assert found.images
+    for each in found.images.records():
+        if each["failure"].startswith("unreadable"):
+            raise InputError(f"{each['probe']} is {each['failure']}")
+    (result,) = found.records()
     if as_json:
-        score = None if math.isnan(result["score"]) else result["score"]
-        print_json({"palm": palm, "probe": source.name(0), "fmr": fmr} | result | {"score": score})
+        print_json({"palm": palm, "fmr": fmr} | result)
     else:
-        figures = f"score {result['score']:.3f}, threshold {result['threshold']:.3f}"
-        reason = result["failure"] or figures
-        print(f"{'Match' if result['accepted'] else 'No match'}: {palm} ({reason})")
+        reason = result["failure"] or "score {score:.3f}, threshold {threshold:.3f}".format(
+            **result
+        )
+        claimed = " or ".join([palm, *(also or ())])
+        print(f"{'Match' if result['accepted'] else 'No match'}: {claimed} ({reason})")
     if not result["accepted"]:
         raise typer.Exit(NO_MATCH_STATUS)
+
+
+app.command("list")(upkeep.list_palms)
+for command in (upkeep.rename, upkeep.metadata, upkeep.test, serve.serve):
+    app.command()(command)
 
 
 def print_gallery(description: dict[str, Any]) -> None:
@@ -263,11 +295,3 @@ def _print_enrolment(
             print(f"{note}: {count:,}")
     if check_duplicates is None and not enrolment.searched:
         print("Only exact copies were looked for under other ids. --check-duplicates searches.")
-
-
-def _running(
-    images: int, workers: int | None, scheduler: str | None, cluster: str | None
-) -> contextlib.AbstractContextManager[None]:
-    if images <= _QUIET_IMAGES and (workers, scheduler, cluster) == (None, None, None):
-        return contextlib.nullcontext()
-    return running(workers, scheduler, cluster, prefer_threads=images <= _THREADED_IMAGES)

@@ -40,7 +40,10 @@ class UnreadableImageError(InputError):
 
 
 def decode_image(
-    content: bytes | Image.Image, name: str, photo_side: int | None = None
+    content: bytes | Image.Image,
+    name: str,
+    photo_side: int | None = None,
+    most_pixels: int = MOST_PIXELS,
 ) -> np.ndarray:
     """The upright pixels of an image file.
 
@@ -51,6 +54,8 @@ def decode_image(
     photo_side
         Decode a photo to find a hand in: keep its colour, and shrink it by a whole factor that
         leaves each side at least this long. `PHOTO_SIDE` is the usual choice.
+    most_pixels
+        A larger file is refused before it is decoded.
 
     Returns
     -------
@@ -64,7 +69,7 @@ def decode_image(
             image = Image.open(io.BytesIO(content), formats=_formats(content, name))
             if isinstance(image, TiffImagePlugin.TiffImageFile):
                 _seek_main_page(image, name)
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > most_pixels:
                 raise Image.DecompressionBombError
             if photo_side:
                 image.draft(None, (photo_side, photo_side))
@@ -72,7 +77,7 @@ def decode_image(
     except InputError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        fault = f"has over {MOST_PIXELS // 10**6} megapixels, the limit. Shrink or remove it."
+        fault = f"has over {most_pixels // 10**6} megapixels, the limit. Shrink or remove it."
         raise UnreadableImageError(name, fault) from error
     except UnidentifiedImageError as error:
         fault = "is damaged, or is not an image" if content else "is empty"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from rsmdask.data.decoding import decode_image
+from rsmdask.data.decoding import MOST_PIXELS, decode_image
 
 
 class EncodedImage(NamedTuple):
@@ -14,9 +14,10 @@ class EncodedImage(NamedTuple):
 
     name: str
     content: bytes | Image.Image
+    most_pixels: int = MOST_PIXELS
 
     def load(self, photo_side: int | None = None) -> np.ndarray:
-        return decode_image(self.content, self.name, photo_side)
+        return decode_image(self.content, self.name, photo_side, self.most_pixels)
 
     def checksum(self) -> int:
         return zlib.crc32(

@@ -6,7 +6,10 @@ palm, and `changes` writes the rest as segments. `training` chooses the samples 
 
 To identify: a `snapshot` reads the segments, through `memory`. `search` scans them in tasks,
 `ranking` scores and votes on what they list, `confirmation` checks the winner's match, and
-`decisions` puts the answers together.
+`decisions` puts the answers together, by `fusion` where several images make one decision.
+
+To look after one: `listing` shows the palms, `editing` removes and renames them and sets their
+`metadata`, and `assessment` tests the gallery on labelled probes. Any change is one `transaction`.
 """
 
 import lazy_loader

@@ -1,7 +1,7 @@
 """Changes to a gallery. Each writes new segments under the lock, for its caller to publish."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,7 +12,7 @@ from rsmdask.data.rois import Rois
 from rsmdask.data.samples import Samples
 from rsmdask.gallery import admission
 from rsmdask.gallery.encoder import Encoded
-from rsmdask.gallery.segment import Rows, Segment
+from rsmdask.gallery.segment import Rows, Segment, today
 from rsmdask.gallery.snapshot import Snapshot
 from rsmdask.gallery.training import Chosen, no_usable_image
 from rsmdask.labels import place_in_palm
@@ -63,7 +63,8 @@ def add(
         )
         encoded = joined(chunks)
         hashed, embedded = np.concatenate(digests), np.concatenate(embeddings)
-        rows = Rows(palms[batch], hashed, embedded, encoded.templates)
+        days, empty = np.full(len(numbers), today(), np.uint16), np.full(len(numbers), b"", object)
+        rows = Rows(palms[batch], hashed, embedded, encoded.templates, encoded.quality, days, empty)
         reasons = np.where(force | (encoded.failures != ""), encoded.failures, encoded.doubts)
         usable = np.flatnonzero(reasons == "")
         owners = _owners(rows.digest[usable], grown.segments)
@@ -89,21 +90,23 @@ def add(
     return added
 
 
-def remove(writer: Writer, gallery: Snapshot, palms: set[bytes]) -> tuple[Manifest, int]:
-    """Write the segments that hold these palms again without them.
+def edit(
+    writer: Writer,
+    gallery: Snapshot,
+    samples: np.ndarray,
+    edited: Callable[[Rows, np.ndarray], Rows],
+) -> Manifest:
+    """Write the segments that hold these ``samples`` again.
 
-    Gives the manifest's changes, and how many samples went.
+    ``edited`` is given a segment's rows, and the places of the samples among them.
     """
-    gallery.check_present(palms, ", so nothing was removed")
-    segments, is_staying = [], np.ones(gallery.size, bool)
-    is_staying[gallery.samples_of(palms)] = False
-    for segment, first in gallery.placed:
-        staying = is_staying[first : first + segment.size]
-        if staying.all():
+    places, segments = dict(gallery.rows(samples)), []
+    for segment in gallery.segments:
+        if segment not in places:
             segments.append(segment)
-        elif staying.any():
-            segments.append(_write(writer, taken(segment.read(), staying)))
-    return _manifest(segments, gallery.palm_count - len(palms)), int((~is_staying).sum())
+        elif len((rows := edited(segment.read(), places[segment])).palm):
+            segments.append(_write(writer, rows))
+    return _manifest(segments, gallery.palm_count)
 
 
 def merge(writer: Writer, gallery: Snapshot) -> Manifest | None:

@@ -1,8 +1,10 @@
 """Identification and verification: scores, thresholds, and yes or no."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from rsmdask.batches import batches
 from rsmdask.checks import whole_number
 from rsmdask.data.samples import Samples
 from rsmdask.errors import InputError
-from rsmdask.gallery import ids
+from rsmdask.gallery import fusion, ids
 from rsmdask.gallery.encoder import MARKED
+from rsmdask.gallery.metadata import persons_of
 from rsmdask.gallery.ranking import Plan, Probes, Ranking, rank, unscored
 from rsmdask.gallery.search import search
 from rsmdask.gallery.snapshot import Read, Snapshot
@@ -40,11 +43,32 @@ class Decisions:
         The rate that was asked for, and the gallery's size.
     files
         (probe,) each probe's name, or "" where it has only a number.
+    images
+        Where images were decided together, what each one gave at its share of the rate.
     """
 
     variables: dict[str, np.ndarray]
     attrs: dict[str, Any]
     files: np.ndarray
+    images: "Decisions | None" = None
+
+    def records(self) -> list[dict[str, Any]]:
+        """JSON values for each probe. After a search, ``palm`` is the accepted one, or None."""
+        columns = {name: values.tolist() for name, values in self.variables.items()}
+        records = []
+        for probe, values in enumerate(zip(*columns.values(), strict=True)):
+            row = {name: _known(value) for name, value in zip(columns, values, strict=True)}
+            if "candidate" in row:
+                ranks = zip(row.pop("candidate"), row.pop("score"), row.pop("votes"), strict=True)
+                candidates = [
+                    {"palm": palm, "score": score, "votes": votes}
+                    for palm, score, votes in ranks
+                    if not math.isnan(score)
+                ]
+                palm = candidates[0]["palm"] if row["accepted"] else None
+                row = {"palm": palm, **row, "candidates": candidates}
+            records.append({"probe": self.files[probe] or f"image {row.get('image', probe)}"} | row)
+        return records
 
     def to_dataset(self) -> "xr.Dataset":
         import xarray as xr
@@ -58,74 +82,158 @@ class Decisions:
         return xr.Dataset(variables, coords, self.attrs)
 
 
-def identify(read: Read, samples: Samples, top: int, fpir: float, exhaustive: bool) -> Decisions:
+class Examined(NamedTuple):
+    """Some images as probes. The template of a failure means nothing."""
+
+    templates: np.ndarray  # (image, byte)
+    skin: np.ndarray  # (image, byte)
+    failures: np.ndarray  # (image,) objects: why it cannot be searched for, or ""
+    quality: np.ndarray  # (image,) NaN where there is no ROI
+
+    @property
+    def probes(self) -> Probes:
+        return Probes(self.templates, self.skin, np.zeros(len(self.failures), "S1"))
+
+
+Ranker = Callable[[Plan, Probes], Ranking]
+
+
+def identify(
+    read: Read, samples: Samples, top: int, fpir: float, exhaustive: bool, together: Any
+) -> Decisions:
     fpir, top = checked_rate("fpir", fpir), whole_number("top", top)
-    probes, failures = _encode(read, samples)
+    groups, examined = _groups(together, samples), examine(read, samples)
 
     def decide(gallery: Snapshot) -> Decisions:
         plan = Plan(gallery, min(top, gallery.palm_count), fpir, gallery.size, None, exhaustive)
         if plan.top > MOST_CANDIDATES:
             raise InputError(f"top={top} is too large: the limit is {MOST_CANDIDATES:,}.")
-        ranking = _ranked(plan, probes, failures, search)
+        ranking = _ranked_in_groups(plan, examined, groups, search)
         variables = {
             "candidate": ids.from_bytes(ranking.palms, numbered=gallery.numbered),
             "score": ranking.scores,
             "votes": ranking.votes,
         }
         attrs = {"fpir": fpir, "palms": gallery.palm_count, "samples": gallery.size}
-        return Decisions(variables | _verdicts(ranking, failures), attrs, samples.names)
+        each = Decisions(variables | verdicts(ranking, examined), attrs, samples.names)
+        if groups is None:
+            return each
+        return _of_one_person(gallery, _fused(each, ranking, groups), ranking, groups)
 
     return read(decide)
 
 
-def verify(read: Read, samples: Samples, palm: Any, fmr: float) -> Decisions:
-    fmr, wanted = checked_rate("fmr", fmr), {ids.encoded(palm)}
+def verify(read: Read, samples: Samples, palms: Any, fmr: float, together: Any) -> Decisions:
+    fmr, wanted = checked_rate("fmr", fmr), set(ids.to_bytes(palms).tolist())
+    if not wanted:
+        raise InputError("Give the id of the palm that is claimed.")
     read(lambda gallery: gallery.check_present(wanted))
-    probes, failures = _encode(read, samples)
+    groups, examined = _groups(together, samples), examine(read, samples)
 
     def decide(gallery: Snapshot) -> Ranking:
-        if not len(own := gallery.samples_of(wanted)):
-            gallery.check_present(wanted)
+        gallery.check_present(wanted)
+        own = gallery.samples_of(wanted)
 
-        def compare(plan: Plan, probes: Probes) -> Ranking:
-            claimed = np.full((len(probes.own), 1), own[0])
-            parts = [(taken(probes, b), claimed[b]) for b in batches(len(claimed), _PROBES_AT_ONCE)]
-            with one_blas_thread():
-                return joined([rank(plan, some, unscored(own), own) for some, own in parts])
+        def with_own(plan: Plan, probes: Probes) -> Ranking:
+            return compare(plan, probes, np.tile(own, (len(probes.own), 1)))
 
-        return _ranked(Plan(gallery, 1, fmr, len(own), voting=False), probes, failures, compare)
+        return _ranked_in_groups(Plan(gallery, 1, fmr, len(own)), examined, groups, with_own)
 
     ranking = read(decide)
-    variables = {"score": ranking.scores[:, 0]} | _verdicts(ranking, failures)
-    return Decisions(variables, {"fmr": fmr}, samples.names)
+    variables = {"score": ranking.scores[:, 0]} | verdicts(ranking, examined)
+    each = Decisions(variables, {"fmr": fmr}, samples.names)
+    return each if groups is None else _fused(each, ranking, groups)
 
 
-def _encode(read: Read, samples: Samples) -> tuple[Probes, np.ndarray]:
-    """The probes that can be searched for, and each sample's failure."""
-    encoder = read(lambda gallery: gallery.encoder)
+def examine(read: Read, samples: Samples) -> Examined:
     if not len(samples):
-        return Probes(*np.empty((3, 0))), samples.failures
+        return Examined(np.empty(0), np.empty(0), samples.failures, np.empty(0))
+    encoder = read(lambda gallery: gallery.encoder)
     encoded = joined(encoder.map(samples, encoder.encode))
     failures = np.where(encoded.failures == "", encoded.doubts, encoded.failures)
     if encoder.pictures != "none":  # these may still match, and a match is confirmed
-        failures[np.isin(failures, [MARKED, BLURRED])] = ""
-    probes = Probes(encoded.templates, encoded.skin, np.zeros(len(failures), "S1"))
-    return taken(probes, failures == ""), failures
+        failures[(failures == MARKED) | (failures == BLURRED)] = ""
+    quality = np.where(encoded.failures == "", encoded.quality / 100, np.nan)
+    return Examined(encoded.templates, encoded.skin, failures, quality)
 
 
-def _ranked(
-    plan: Plan, probes: Probes, failures: np.ndarray, ranker: Callable[[Plan, Probes], Ranking]
-) -> Ranking:
-    """A row for each sample. One that failed has no candidates."""
-    if not (plan.top and len(probes.own)):
-        return Ranking.none(plan, len(failures))
-    is_usable = failures == ""
+def compare(plan: Plan, probes: Probes, claimed: np.ndarray) -> Ranking:
+    """Rank the palms of each probe's (probe, place) ``claimed`` samples by their scores."""
+    plan = dataclasses.replace(plan, voting=False)
+    parts = [
+        (taken(probes, some), claimed[some]) for some in batches(len(claimed), _PROBES_AT_ONCE)
+    ]
+    with one_blas_thread():
+        return joined([rank(plan, some, unscored(own), own) for some, own in parts])
+
+
+def ranked(plan: Plan, examined: Examined, ranker: Ranker) -> Ranking:
+    """A row for each image. One that failed has no candidates."""
+    is_usable = examined.failures == ""
+    if not (plan.top and is_usable.any()):
+        return Ranking.none(plan, len(is_usable))
+    if is_usable.all():
+        return ranker(plan, examined.probes)
+    ranking = ranker(plan, taken(examined.probes, is_usable))
     rows = np.where(is_usable, np.cumsum(is_usable) - 1, -1)
-    return taken(joined([ranker(plan, probes), Ranking.none(plan, 1)]), rows)
+    return taken(joined([ranking, Ranking.none(plan, 1)]), rows)
 
 
-def _verdicts(ranking: Ranking, failures: np.ndarray) -> dict[str, np.ndarray]:
-    failures = np.where(failures == "", ranking.objections, failures)
+def verdicts(ranking: Ranking, examined: Examined) -> dict[str, np.ndarray]:
+    failures = np.where(examined.failures == "", ranking.objections, examined.failures)
     passes = (ranking.scores[:, :1] >= ranking.thresholds[:, None]).any(axis=1)
-    accepted = passes & (failures == "")
-    return {"accepted": accepted, "threshold": ranking.thresholds, "failure": failures.astype(str)}
+    return {
+        "accepted": passes & (failures == ""),
+        "threshold": ranking.thresholds,
+        "failure": failures.astype(str),
+        "quality": examined.quality,
+    }
+
+
+def _known(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _groups(together: Any, samples: Samples) -> np.ndarray | None:
+    return None if together is False else fusion.groups_of(together, len(samples))
+
+
+def _ranked_in_groups(
+    plan: Plan, examined: Examined, groups: np.ndarray | None, ranker: Ranker
+) -> Ranking:
+    """The images of a group share the plan's rate."""
+    if groups is None or not len(groups):
+        return ranked(plan, examined, ranker)
+    sizes = np.bincount(groups)[groups]
+    rankings = [
+        ranked(
+            dataclasses.replace(plan, rate=plan.rate / size), taken(examined, sizes == size), ranker
+        )
+        for size in sorted(set(sizes.tolist()))
+    ]
+    return taken(joined(rankings), np.argsort(np.argsort(sizes, kind="stable")))
+
+
+def _fused(each: Decisions, ranking: Ranking, groups: np.ndarray) -> Decisions:
+    """For each group, the decision of its best image."""
+    margins = np.fmax.reduce(ranking.scores[:, :1], axis=1, initial=np.nan) - ranking.thresholds
+    best = fusion.deciding_images(groups, each.variables["accepted"], margins)
+    variables = {name: values[best] for name, values in each.variables.items()}
+    return Decisions(variables | {"image": best}, each.attrs, each.files[best], each)
+
+
+def _of_one_person(
+    gallery: Snapshot, fused: Decisions, ranking: Ranking, groups: np.ndarray
+) -> Decisions:
+    """Name each accepted group's person, and refuse a group whose images disagree on it."""
+    assert fused.images
+    accepted = np.flatnonzero(fused.images.variables["accepted"])
+    palms = ranking.palms[accepted, :1].ravel()
+    persons, variables = persons_of(gallery, set(palms.tolist())), dict(fused.variables)
+    if refused := fusion.disagreeing(groups[accepted], palms, persons):
+        is_refused = np.isin(np.arange(len(fused.files)), refused)
+        variables["accepted"] = variables["accepted"] & ~is_refused
+        variables["failure"] = np.where(is_refused, fusion.SEVERAL_PERSONS, variables["failure"])
+    winners = zip(variables["accepted"], ranking.palms[variables["image"]], strict=True)
+    names = [persons.get(listed[0], "") if is_accepted else "" for is_accepted, listed in winners]
+    return dataclasses.replace(fused, variables=variables | {"person": np.array(names, str)})

@@ -1,5 +1,6 @@
 """What a gallery holds, for people. It needs none of the method's code."""
 
+import html
 from pathlib import Path
 from typing import Any
 
@@ -32,3 +33,14 @@ def described(folder: Path, manifest: Manifest, check: bool) -> dict[str, Any]:
         "fpir": FPIR,
         "threshold": Tail(**manifest["strangers"]).threshold(FPIR, contents.size),
     }
+
+
+def html_table(folder: Path, description: dict[str, Any]) -> str:
+    """For a notebook."""
+    rows = []
+    for name, value in description.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{key}={each}" for key, each in value.items())
+        text = html.escape(f"{value:.3g}" if isinstance(value, float) else str(value))
+        rows.append(f"<tr><th>{name}</th><td style='text-align: left'>{text}</td></tr>")
+    return f"<table><caption>{html.escape(str(folder))}</caption>{''.join(rows)}</table>"

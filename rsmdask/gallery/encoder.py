@@ -12,7 +12,7 @@ from rsmdask.data.rois import RoiForm, Rois
 from rsmdask.data.samples import Samples
 from rsmdask.errors import InputError
 from rsmdask.gallery import stored_method
-from rsmdask.imaging.quality import BLANK, roi_failures
+from rsmdask.imaging.quality import BLANK, failures_and_quality
 from rsmdask.methods.agreement.measure import unaligned_level
 from rsmdask.methods.agreement.pictures import PICTURE_BYTES, SIDE, pictures_of, skin_of
 from rsmdask.methods.spec import MethodSpec
@@ -37,6 +37,7 @@ class Encoded(NamedTuple):
     skin: np.ndarray  # (sample, byte) pictures without their marks, if they were asked for
     failures: np.ndarray  # (sample,) objects: why there is no template, or ""
     doubts: np.ndarray  # (sample,) objects: why it may be no usable palm, or ""
+    quality: np.ndarray  # (sample,) uint8, in hundredths
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Encoder:
     @classmethod
     def of(cls, spec: MethodSpec, form: RoiForm) -> Self:
         """For a new gallery."""
-        image = _test_image(tuple(form.shape), form.dtype)
+        image = texture_image(tuple(form.shape), form.dtype)
         spec.method.check(image)
         prepared = spec.prepare(image)
         is_picture = prepared.ndim == 3 and min(prepared.shape[1:]) >= _LEAST_PICTURE_SIDE
@@ -102,11 +103,11 @@ class Encoder:
         is_other_size = images.shape[1:] != tuple(self.form.shape)
         if is_other_size and tuple(method.prepared_shape(images)) != self.prepared_shape:
             images = np.stack([conform(one, tuple(self.form.shape), one.dtype) for one in images])
-        doubts = roi_failures(images)
+        doubts, quality = failures_and_quality(images)
         failures = np.where((rois.failures == "") & (doubts == BLANK), BLANK, rois.failures)
         if (failures != "").any():  # a user's method is not asked to prepare a blank
             images = images.copy()
-            images[failures != ""] = _test_image(images.shape[1:], images.dtype.name)
+            images[failures != ""] = texture_image(images.shape[1:], images.dtype.name)
         doubts[np.isin(doubts, self.waived) | (failures != "")] = ""
         templates = method.pack(self.spec.prepare(images))
         if self.pictures == "appended":
@@ -119,7 +120,9 @@ class Encoder:
                 least = _LEAST_UNCONFIRMED_SKIN if self.pictures == "none" else _LEAST_SKIN
                 is_hidden = unaligned_level(pictures[some], pictures_of(images[some])) < least
                 doubts[some[is_hidden]] = MARKED
-        return Encoded(templates, pictures, failures, doubts)
+        return Encoded(
+            templates, pictures, failures, doubts, np.rint(100 * quality).astype(np.uint8)
+        )
 
     def prepared(self, templates: np.ndarray) -> np.ndarray:
         """The prepared images that these templates hold."""
@@ -138,7 +141,7 @@ class Encoder:
         """Some of what a user's method makes of a fixed image. An edit to `prepare` changes it."""
         if not self.spec.code:
             return []
-        values = self.spec.prepare(_test_image(tuple(self.form.shape), self.form.dtype)).ravel()
+        values = self.spec.prepare(texture_image(tuple(self.form.shape), self.form.dtype)).ravel()
         parts = np.array_split(values.real.astype(float), min(len(values), _FINGERPRINT_VALUES))
         return [float(part @ np.linspace(1, 2, len(part))) for part in parts]
 
@@ -148,7 +151,7 @@ def _detail(shape: tuple[int, ...]) -> float:
 
 
 @functools.lru_cache(maxsize=8)
-def _test_image(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+def texture_image(shape: tuple[int, ...], dtype: str) -> np.ndarray:
     """A (1, row, col) texture like a palm's, by a formula that no library's version changes."""
     index = np.arange(1, 200)
     frequency, angle, phase = 0.5 + 15 * np.sqrt(index / 200), 2.4 * index, index**2.0

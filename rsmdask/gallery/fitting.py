@@ -79,6 +79,11 @@ def fit_without(before: Snapshot, removed: set[bytes], after: Snapshot) -> Fitte
         if len((left := training.without(known)).palm) == len(training.palm):
             return None
         training = left
+    return fit_on_rest(training, before, after)
+
+
+def fit_on_rest(training: Training | None, before: Snapshot, after: Snapshot) -> Fitted:
+    """Fit on the ``training`` samples that a removal left, or on others if those are too few."""
     for choice in _choices(training, after):
         if len(set(choice.palm.tolist())) >= _FEWEST_PALMS:
             with contextlib.suppress(InputError):  # too few images for this method

@@ -1,9 +1,7 @@
 """The gallery as its users see it."""
 
 import dataclasses
-import html
 import json
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,26 +12,37 @@ import numpy as np
 from rsmdask.checks import whole_number
 from rsmdask.data.rois import RoiForm
 from rsmdask.data.samples import Samples, find_samples
-from rsmdask.errors import InputError, RsmdaskError
-from rsmdask.gallery import changes, decisions, fitting, ids, memory, stored_method, training
+from rsmdask.errors import InputError
+from rsmdask.gallery import (
+    changes,
+    decisions,
+    editing,
+    fitting,
+    ids,
+    listing,
+    stored_method,
+    training,
+)
+from rsmdask.gallery.assessment import Assessment, assess
 from rsmdask.gallery.decisions import Decisions
-from rsmdask.gallery.description import described
+from rsmdask.gallery.description import described, html_table
 from rsmdask.gallery.encoder import Encoder
 from rsmdask.gallery.enrolment import Enrolment, report_enrolment
+from rsmdask.gallery.listing import EnrolledPalm
+from rsmdask.gallery.metadata import Metadata, checked_metadata, metadata_by_palm
 from rsmdask.gallery.migration import current
 from rsmdask.gallery.snapshot import Contents, Snapshot
 from rsmdask.gallery.thresholds import FMR, FPIR
+from rsmdask.gallery.transaction import transaction
 from rsmdask.methods.contract import Method
 from rsmdask.methods.registry import load_method
-from rsmdask.storage.galleries import GalleryStore, Manifest, Writer
+from rsmdask.storage.galleries import GalleryStore, Manifest
 from rsmdask.storage.location import PathLike
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _Result = TypeVar("_Result")
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -158,20 +167,25 @@ class Gallery:
     @property
     def palms(self) -> list[Any]:
         """The ids, in the order of their first enrolment."""
-
-        def distinct(manifest: Manifest) -> list[Any]:
-            contents = Contents.of(self.path, manifest)
-            palms = np.array(list(dict.fromkeys(contents.palms().tolist())), "S")
-            return ids.from_bytes(palms, numbered=contents.numbered).tolist()
-
-        return self.store.read(distinct)
+        return self._read_contents(listing.palm_ids)
 
     def __len__(self) -> int:
         return self.store.manifest()["palms"]
 
     def __contains__(self, palm: object) -> bool:
         wanted = {ids.encoded(palm)}
-        return self.store.read(lambda state: bool(Contents.of(self.path, state).present(wanted)))
+        return self._read_contents(lambda gallery: bool(gallery.present(wanted)))
+
+    def list_palms(self, palms: Any = None) -> list[EnrolledPalm]:
+        """Each palm's ``id`` and ``metadata``, and the id, quality and date of its ``samples``.
+
+        Parameters
+        ----------
+        palms
+            One id or several. By default all, in the order of their first enrolment.
+        """
+        wanted = None if palms is None else ids.to_bytes(palms).tolist()
+        return self._read_contents(lambda gallery: listing.list_palms(gallery, wanted))
 
     def enroll(
         self,
@@ -179,6 +193,7 @@ class Gallery:
         palms: Any = None,
         *,
         pattern: str | None = None,
+        metadata: Metadata | None = None,
         force: bool = False,
         check_duplicates: bool | None = None,
     ) -> Enrolment:
@@ -196,6 +211,8 @@ class Gallery:
             the files' layout.
         pattern
             How the files are named, as for `ingest`.
+        metadata
+            To set for each palm that is enrolled, as `update_metadata` does, in the same change.
         force
             Take every image that has an ROI and is not blank, without the checks.
         check_duplicates
@@ -207,17 +224,14 @@ class Gallery:
             What was added, and what was left out and why.
         """
         samples = self.find(images, labelled=palms is None, pattern=pattern)
-        if palms is None and samples.palms is None:
-            raise InputError("Nothing says which palms these images show. Give their ids.")
-        given = ids.to_bytes(samples.palms if palms is None else palms)
-        if palms is not None and ids.is_one(palms):
-            given = np.repeat(given, len(samples))
-        if len(given) != len(samples):
-            raise InputError(f"{len(samples)} images need as many palms, not {len(given)}.")
-        with self.store.writing() as writer:
-            gallery = self._snapshot(writer.manifest)
-            added = changes.add(writer, gallery, samples, given, force=force)
-            self._publish(writer, added.manifest if added.samples else None)
+        given = ids.for_each(samples.palms if palms is None else palms, len(samples))
+        facts = checked_metadata({} if metadata is None else metadata)
+        with transaction(self.store, self._snapshot) as change:
+            added = changes.add(change.writer, change.gallery, samples, given, force=force)
+            change.pending |= added.manifest if added.samples else {}
+            if facts:
+                taken = np.delete(given, [sample for sample, _ in added.failures])
+                editing.update_metadata(change, dict.fromkeys(taken.tolist(), facts))
         return report_enrolment(self.read, samples, given, added, check_duplicates)
 
     def remove(self, palms: Any) -> int:
@@ -236,14 +250,47 @@ class Gallery:
             How many samples were removed.
         """
         wanted = set(ids.to_bytes(palms).tolist())
-        with self.store.writing() as writer:
-            before = self._snapshot(writer.manifest)
-            change, samples = changes.remove(writer, before, wanted)
-            after = self._snapshot(current(writer.manifest) | change)
-            if samples and (fitted := fitting.fit_without(before, wanted, after)):
-                change = self._with_model(writer, change, fitted)
-            self._publish(writer, change if samples else None)
-        return samples
+        with transaction(self.store, self._snapshot) as change:
+            return editing.remove_palms(change, wanted)
+
+    def remove_sample(self, palm: Any, sample: str) -> None:
+        """Erase one sample of a palm that has others, as thoroughly as `remove` erases a palm.
+
+        Parameters
+        ----------
+        palm, sample
+            The palm's id, and the sample's as `list_palms` gives it.
+        """
+        with transaction(self.store, self._snapshot) as change:
+            editing.remove_sample(change, ids.encoded(palm), sample)
+
+    def rename(self, palm: Any, new: Any) -> None:
+        """Give a palm another id. The old one is erased from the folder.
+
+        Parameters
+        ----------
+        palm, new
+            Its id, and one that no enrolled palm has.
+        """
+        with transaction(self.store, self._snapshot) as change:
+            editing.rename(change, ids.encoded(palm), ids.encoded(new))
+
+    def update_metadata(self, palms: Any, metadata: Metadata | list[Metadata]) -> None:
+        """Keep your own facts with palms, in one change. `list_palms` gives them back.
+
+        Parameters
+        ----------
+        palms
+            One id or several.
+        metadata
+            A dict of JSON values for all of them, or one for each. Its keys are set, those with
+            the value None are deleted, and a palm's other keys stay. Palms with the same
+            ``person`` are one person's hands.
+        """
+        updates = metadata_by_palm(ids.to_bytes(palms).tolist(), metadata)
+        with transaction(self.store, self._snapshot) as change:
+            change.gallery.check_present(set(updates), ", so nothing was changed")
+            editing.update_metadata(change, updates)
 
     def refit(
         self, dataset: "xr.Dataset", *, seed: int = 0, force: bool = False, **options: Any
@@ -273,11 +320,17 @@ class Gallery:
         chosen = training.choose(encoder, dataset, is_new=False, force=force)
         fitted = fitting.fit(encoder, chosen.training, seed)
         self._encoders[json.dumps(fitted.manifest["intake"], sort_keys=True)] = encoder
-        with self.store.writing() as writer:
-            self._publish(writer, self._with_model(writer, {}, fitted))
+        with transaction(self.store, self._snapshot) as change:
+            change.set_model(fitted)
 
     def identify(
-        self, images: Any, top: int = 5, *, fpir: float = FPIR, exhaustive: bool = False
+        self,
+        images: Any,
+        top: int = 5,
+        *,
+        fpir: float = FPIR,
+        exhaustive: bool = False,
+        together: Any = False,
     ) -> "xr.Dataset":
         """List each probe's candidates, and say whether the first is accepted.
 
@@ -291,44 +344,86 @@ class Gallery:
             The share of strangers that may be accepted.
         exhaustive
             Score every template, where the method would take a shortlist.
+        together
+            True to make one decision from all the images, which are frames of one hand or show
+            both hands of a person. Or a label for each image, to make one for each label.
 
         Returns
         -------
         xarray.Dataset
             ``candidate``, ``score`` and ``votes`` over (probe, rank), and ``accepted``,
-            ``threshold`` and ``failure`` over probe. An unusable image has no candidates.
+            ``threshold``, ``quality`` and ``failure`` over probe. An unusable image has no
+            candidates. With ``together`` a probe is a decision: ``image`` is the number of the
+            image that settled it, and ``person`` is that of the accepted palm's metadata.
         """
-        return self.search(images, top, fpir=fpir, exhaustive=exhaustive).to_dataset()
+        found = self.search(images, top, fpir=fpir, exhaustive=exhaustive, together=together)
+        return found.to_dataset()
 
-    def verify(self, palm: Any, images: Any, *, fmr: float = FMR) -> "xr.Dataset":
+    def verify(
+        self, palm: Any, images: Any, *, fmr: float = FMR, together: Any = False
+    ) -> "xr.Dataset":
         """Say whether each probe shows one palm.
 
         Parameters
         ----------
         palm
-            The id that is claimed.
+            The id that is claimed, or several of which any may match, such as a person's two.
         images
             See `Gallery`.
         fmr
             The share of other palms that may be accepted.
+        together
+            As for `identify`.
 
         Returns
         -------
         xarray.Dataset
-            ``score``, ``accepted``, ``threshold`` and ``failure`` over probe. The score is the one
-            that `identify` gives this palm.
+            ``score``, ``accepted``, ``threshold``, ``quality`` and ``failure`` over probe. The
+            score is the one that `identify` gives this palm.
         """
-        return self.compare(palm, images, fmr=fmr).to_dataset()
+        return self.compare(palm, images, fmr=fmr, together=together).to_dataset()
 
     def search(
-        self, images: Any, top: int = 5, *, fpir: float = FPIR, exhaustive: bool = False
+        self,
+        images: Any,
+        top: int = 5,
+        *,
+        fpir: float = FPIR,
+        exhaustive: bool = False,
+        together: Any = False,
     ) -> Decisions:
         """As `identify`, with plain arrays. A short program then need not load xarray."""
-        return decisions.identify(self.read, self.find(images), top, fpir, exhaustive)
+        return decisions.identify(self.read, self.find(images), top, fpir, exhaustive, together)
 
-    def compare(self, palm: Any, images: Any, *, fmr: float = FMR) -> Decisions:
+    def compare(
+        self, palm: Any, images: Any, *, fmr: float = FMR, together: Any = False
+    ) -> Decisions:
         """As `verify`, with plain arrays."""
-        return decisions.verify(self.read, self.find(images), palm, fmr)
+        return decisions.verify(self.read, self.find(images), palm, fmr, together)
+
+    def test(
+        self,
+        probes: Any,
+        palms: Any = None,
+        *,
+        strangers: Any = (),
+        pattern: str | None = None,
+        fpir: float = FPIR,
+    ) -> Assessment:
+        """Count the misses and false accepts on labelled images, and find the weakest enrolments.
+
+        Parameters
+        ----------
+        probes, palms, pattern
+            Images and their ids, as for `enroll`. A palm that is not enrolled is a stranger.
+        strangers
+            More images of palms that are not enrolled, which need no ids.
+        fpir
+            As for `identify`.
+        """
+        samples = self.find(probes, labelled=palms is None, pattern=pattern)
+        given = ids.for_each(samples.palms if palms is None else palms, len(samples))
+        return assess(self.read, samples, given, self.find(strangers), fpir)
 
     def describe(self, *, check: bool = False) -> dict[str, Any]:
         """What the gallery holds, as JSON values.
@@ -350,6 +445,8 @@ class Gallery:
         labelled, pattern
             Take the files' palms from their layout, or from this pattern, as `ingest` does.
         """
+        if isinstance(images, Samples):
+            return images
         form: RoiForm = self.read(lambda gallery: gallery.encoder.form)
         return find_samples(
             images, form, labelled=labelled, pattern=pattern, hand_model=self.hand_model
@@ -360,14 +457,11 @@ class Gallery:
         return self.store.read(lambda manifest: reader(self._snapshot(manifest)))
 
     def _repr_html_(self) -> str:
-        """A table of `describe`, for a notebook."""
-        rows = []
-        for name, value in self.describe().items():
-            if isinstance(value, dict):
-                value = ", ".join(f"{key}={each}" for key, each in value.items())
-            text = html.escape(f"{value:.3g}" if isinstance(value, float) else str(value))
-            rows.append(f"<tr><th>{name}</th><td style='text-align: left'>{text}</td></tr>")
-        return f"<table><caption>{html.escape(str(self.path))}</caption>{''.join(rows)}</table>"
+        return html_table(self.path, self.describe())
+
+    def _read_contents(self, reader: Callable[[Contents], _Result]) -> _Result:
+        """As `read`, for what needs none of the method's code."""
+        return self.store.read(lambda manifest: reader(Contents.of(self.path, manifest)))
 
     def _snapshot(self, manifest: Manifest) -> Snapshot:
         manifest = current(manifest)
@@ -376,21 +470,3 @@ class Gallery:
             spec = stored_method.loaded(stored["method"], stored["options"], self.method)
             self._encoders[key] = Encoder.from_json(stored, spec)
         return Snapshot.with_encoder(self.path, manifest, self._encoders[key])
-
-    def _with_model(self, writer: Writer, change: Manifest, fitted: fitting.Fitted) -> Manifest:
-        """The change, and the new model with every template's new embedding."""
-        change = change | fitted.written(writer)
-        refitted = self._snapshot(current(writer.manifest) | change)
-        return change | changes.embed_again(writer, refitted)
-
-    def _publish(self, writer: Writer, change: Manifest | None) -> None:
-        """Publish the change, if there is one, and then merge small segments."""
-        if change:
-            writer.publish(current(writer.manifest) | change)
-        try:
-            if merged := changes.merge(writer, self._snapshot(writer.manifest)):
-                writer.publish(current(writer.manifest) | merged)
-        except RsmdaskError as error:  # the change itself is safe, so it must not seem to fail
-            logger.warning("Small segments were left unmerged. %s", error)
-            writer.remove_leftovers()
-        memory.tidy()

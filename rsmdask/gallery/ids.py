@@ -13,9 +13,14 @@ import numpy as np
 from rsmdask.errors import InputError
 
 MOST_BYTES = 255
+NO_ID = b"\x01"  # starts the name of a training palm that no real id can have
 
 _NUMBER = re.compile(r"0|-?[1-9][0-9]*")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class NotEnrolledError(InputError):
+    """The gallery has no such palm or sample."""
 
 
 def is_one(palms: Any) -> bool:
@@ -32,6 +37,18 @@ def to_bytes(palms: Any) -> np.ndarray:
     if given.ndim > 1:
         raise InputError(f"The palm ids have shape {given.shape}. Give them as one list.")
     return np.array([encoded(palm) for palm in given.tolist()], "S")
+
+
+def for_each(palms: Any, count: int) -> np.ndarray:
+    """(count,) ids as bytes, from one id for all images or an id for each."""
+    if palms is None and count:
+        raise InputError("Nothing says which palms these images show. Give their ids.")
+    given = to_bytes([] if palms is None else palms)
+    if is_one(palms):
+        return np.repeat(given, count)
+    if len(given) != count:
+        raise InputError(f"{count} images need as many palms, not {len(given)}.")
+    return given
 
 
 def from_bytes(ids: np.ndarray, *, numbered: bool) -> np.ndarray:

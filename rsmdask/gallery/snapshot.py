@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from rsmdask.errors import InputError
 from rsmdask.gallery import ids
 from rsmdask.gallery.confirmation import Confirmation
 from rsmdask.gallery.encoder import Encoder
@@ -49,14 +48,27 @@ class Contents:
 
     def fetch(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The templates and the ids of some ``samples``, which are in rising order."""
-        parts = [(s.templates(rows), s.palms[rows]) for s, rows in self._rows(samples)]
+        parts = [(s.templates(rows), s.palms[rows]) for s, rows in self.rows(samples)]
         templates, palms = map(np.concatenate, zip(*parts, strict=True))
         return templates, palms
 
     def palms(self, samples: np.ndarray | None = None) -> np.ndarray:
         """The ids of some ``samples``, which are in rising order, or of all."""
-        rows = self._rows(np.arange(self.size) if samples is None else samples)
+        rows = self.rows(np.arange(self.size) if samples is None else samples)
         return np.concatenate([np.empty(0, "S1"), *(s.palms[some] for s, some in rows)])
+
+    def digests(self, samples: np.ndarray) -> np.ndarray:
+        """Those of some ``samples``, which are in rising order."""
+        return np.concatenate([segment.digests[rows] for segment, rows in self.rows(samples)])
+
+    def metadata(self, samples: np.ndarray) -> list[bytes]:
+        """What the rows of some ``samples`` hold, which are in rising order."""
+        return [line for segment, rows in self.rows(samples) for line in segment.metadata(rows)]
+
+    def first_samples(self, palms: set[bytes]) -> np.ndarray:
+        """The number of each one's first sample, in rising order."""
+        samples = self.samples_of(palms)
+        return np.sort(samples[np.unique(self.palms(samples), return_index=True)[1]])
 
     def samples_of(self, palms: set[bytes]) -> np.ndarray:
         """The numbers of these palms' samples, in rising order."""
@@ -74,14 +86,15 @@ class Contents:
             others = f" (and {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
             example = [f" Its ids are like {s.palms[0].decode()!r}." for s in self.segments[:1]]
             message = f"The gallery has no palm {min(unknown).decode()!r}{others}{outcome}."
-            raise InputError("".join([message, *example]))
+            raise ids.NotEnrolledError("".join([message, *example]))
 
     def has_templates(self, templates: np.ndarray) -> np.ndarray:
         """(sample,) whether each is enrolled, under any id."""
         enrolled = np.concatenate([np.empty(0, np.uint64), *(s.digests for s in self.segments)])
         return np.isin(row_digests(templates), enrolled)
 
-    def _rows(self, samples: np.ndarray) -> Iterator[tuple[Segment, np.ndarray]]:
+    def rows(self, samples: np.ndarray) -> Iterator[tuple[Segment, np.ndarray]]:
+        """Each segment that has some of these ``samples``, and their rows in it."""
         for segment, first in self.placed:
             start, stop = samples.searchsorted([first, first + segment.size])
             if stop > start:

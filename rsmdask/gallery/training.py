@@ -100,7 +100,7 @@ def synthetic(encoder: Encoder) -> Training:
     """Drawn palms, for a gallery that has too few real ones left to learn from."""
     samples = _synthetic_samples(encoder.form, _SYNTHETIC_PALMS, _SYNTHETIC_SAMPLES)
     encoded, palms = joined(samples.map(encoder.encode)), renumbered(np.asarray(samples.palms))
-    names = np.array([b"\x01%d" % palm for palm in palms])  # which no real id can be
+    names = np.array([ids.NO_ID + b"%d" % palm for palm in palms])
     return Training(names, palms, encoded.templates, encoded.skin)
 
 

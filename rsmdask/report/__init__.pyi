@@ -1,3 +1,7 @@
+from .assessment import assessment_notes as assessment_notes
+from .assessment import assessment_tables as assessment_tables
+from .assessment import check_assessment as check_assessment
+from .assessment import write_assessment as write_assessment
 from .comparison import leaders as leaders
 from .demo import run_demo as run_demo
 from .figures import check_sweep_figures as check_sweep_figures

@@ -114,7 +114,7 @@ def write_part(parent: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> Par
     for name, array in arrays.items():
         array = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
         dims = [f"{name}_{axis}" for axis in range(array.ndim)]
-        if kind != "model":
+        if kind != "model" and name != "metadata":  # which is text of any length
             dims[0] = "sample"
         files[f"{name}/{stores.ROOT}"] = _metadata(array, dims)
         files[_chunk(name, array.ndim)] = array.reshape(-1).view(np.uint8).data

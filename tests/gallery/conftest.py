@@ -1,7 +1,9 @@
+import io
 import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import rsmdask
@@ -9,8 +11,12 @@ import rsmdask
 PALMS, KNOWN, SIZE = 60, 40, 64
 
 
-@pytest.fixture(scope="session")
-def palms():
+def png(image):
+    Image.fromarray(image).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def textured_palms():
     """Synthetic (palm, sample, row, col) textures, shifted and grainy. 40 are enrolled."""
     random = np.random.default_rng(0)
     fields = random.normal(size=(PALMS, SIZE + 2, SIZE + 2))
@@ -20,6 +26,11 @@ def palms():
         row, col = random.integers(3, size=2)
         images[palm, sample] += 25 * textures[palm, row : row + SIZE, col : col + SIZE]
     return images.clip(0, 255).astype(np.uint8)
+
+
+@pytest.fixture(scope="session")
+def palms():
+    return textured_palms()
 
 
 @pytest.fixture(scope="session")

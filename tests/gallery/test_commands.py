@@ -92,3 +92,60 @@ def test_whole_hands_are_cut_as_ingest_cut_them(real_data, gallery, tmp_path):
     assert found.accepted.values.tolist() == [True, False]
     assert found.failure.values[1].startswith("no ROI")
     assert "whole hand" in gallery.identify(tmp_path / "hands" / names[0]).failure.item()
+
+
+def test_looking_after_a_gallery(gallery, palms, tmp_path):
+    left, right = (
+        [save(palms[p, s], tmp_path / f"{p}-{s}.png") for s in range(3)] for p in (50, 51)
+    )
+    run("gallery", "enroll", gallery.path, *left[:2], "--palm", "l", "--meta", "person=Zoë")
+    run("gallery", "enroll", gallery.path, right[0], "--palm", "r", "--meta", "badge=007")
+    both = ("gallery", "identify", gallery.path, left[2], right[2], "--together")
+    assert "unknown (the images match different palms" in run(*both)
+    assert (
+        run("gallery", "metadata", gallery.path, "r", "person=Zoë")
+        == '{"badge": "007", "person": "Zoë"}\n'
+    )
+    assert (
+        run("gallery", "metadata", gallery.path, "r", "--unset", "badge") == '{"person": "Zoë"}\n'
+    )
+    (found,) = json.loads(run(*both, "--json"))["probes"]
+    assert (found["accepted"], found["person"]) == (True, "Zoë")
+    run("gallery", "verify", gallery.path, "l", *right[1:], status=1)
+    run("gallery", "verify", gallery.path, "l", *right[1:], "--also", "r")
+
+    run("gallery", "rename", gallery.path, "l", "left")
+    _, first, second = map(str.split, run("gallery", "list", gallery.path, "left").splitlines())
+    run("gallery", "remove", gallery.path, "left", "--sample", first[1])
+    assert run("gallery", "list", gallery.path).splitlines()[-2].split() == [
+        "left",
+        "1",
+        *second[2:],
+        '{"person":',
+        '"Zoë"}',
+    ]
+    listed = json.loads(run("gallery", "list", gallery.path, "--json"))["palms"][-2]
+    assert listed["samples"] == [{"id": second[1], "quality": float(second[2]), "date": second[3]}]
+
+
+def test_a_test_prints_its_rates_and_writes_a_report(gallery, palms, tmp_path):
+    gallery.rename("0003", "<b>")
+    for palm, name in {0: "0000", 1: "0001", 3: "0002", 50: "visitor"}.items():
+        save(palms[palm, 4], tmp_path / "probes" / name / "1.png")
+    strangers = save(palms[51, 0], tmp_path / "strangers" / "a.png").parent
+    asking = ("gallery", "test", gallery.path, tmp_path / "probes", "--strangers", strangers)
+    printed = " ".join(run(*asking, "--report", tmp_path / "test.html").split())
+    assert "Misses (FNIR) 1 3 33.33" in printed and "False accepts (FPIR) 0 2 0.00" in printed
+    page = (tmp_path / "test.html").read_text()
+    assert "&lt;b&gt;" in page and "<b>" not in page and "<svg" in page
+    assert json.loads(run(*asking, "--json"))["enrolments"][0]["palm"] == "0002"
+    only = run(
+        "gallery",
+        "test",
+        gallery.path,
+        "--strangers",
+        strangers,
+        "--report",
+        tmp_path / "test.html",
+    )
+    assert "Misses (FNIR) 0 0 -" in " ".join(only.split())

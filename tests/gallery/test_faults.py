@@ -26,8 +26,8 @@ DAMAGE = {
 
 
 def test_kills_full_disks_and_rival_writers_lose_nothing():
-    script = Path(__file__).parents[2] / "scripts" / "gallery_faults.py"
-    done = subprocess.run([sys.executable, script, "--kills", "6"], capture_output=True, text=True)
+    command = [sys.executable, "-m", "tests.gallery.faults"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stderr
     assert "none of a mixture" in done.stdout
 
@@ -107,10 +107,12 @@ def test_an_interrupted_creation_can_be_run_again(training, tmp_path, monkeypatc
 
 
 def test_plain_xarray_reads_the_parts(either):
+    either.update_metadata("0001", {"name": "Zoë"})
     (part,), (model,) = (either.path.glob(f"{kind}-*") for kind in ("segment", "model"))
     samples = xr.open_zarr(part, consolidated=False).load()
     assert [bytes(row).decode() for row in samples.palm.values[::3]] == either.palms
     assert samples.template.shape[0] == samples.embedding.shape[0] == 120
+    assert samples.metadata.values.tobytes().splitlines()[3].decode() == '{"name":"Zoë"}'
     subspaces = xr.open_zarr(model, consolidated=False).load().subspaces
     options = either.describe()["options"]
     assert subspaces.shape == (options["L"], options["N"])

@@ -34,11 +34,24 @@ def test_the_first_format_is_still_read(method, tmp_path):
 
     rows, model = gallery.read(lambda state: (state.segments[0].read(), state.model))
     assert np.abs(model.embed(rows.template).astype(int) - rows.embedding).max() <= 1
+    listed = gallery.list_palms()
+    assert [(one.quality, one.date) for palm in listed for one in palm.samples] == [
+        (None, None)
+    ] * 16
     gallery.enroll(drawn(8, 0), 8)
+    gallery.update_metadata(0, {"age": 30})
+    gallery.rename(1, "one")
+    *old, new = gallery.list_palms()
+    assert [palm.samples for palm in old] == [palm.samples for palm in listed]
+    assert (old[0].metadata, old[1].id) == ({"age": 30}, "one") and new.samples[0].date
     assert gallery.identify(drawn(8, 1)).candidate[0, 0] == 8
 
-    (old,) = gallery.path.glob("model-*")
-    gallery.remove(3)
-    assert not old.exists()
+    for removal in (
+        lambda: gallery.remove_sample(4, listed[4].samples[1].id),
+        lambda: gallery.remove(3),
+    ):
+        (model,) = gallery.path.glob("model-*")
+        removal()
+        assert not model.exists()
     assert b"limits" not in (gallery.path / "zarr.json").read_bytes()
     assert gallery.identify([drawn(2, 0), drawn(3, 0)]).accepted.values.tolist() == [True, False]

@@ -7,7 +7,14 @@ import pytest
 import xarray as xr
 
 import rsmdask
-from rsmdask import Gallery
+from rsmdask import Gallery, InputError
+from rsmdask.gallery import changes
+
+
+@pytest.fixture(autouse=True)
+def one_day(monkeypatch):
+    """Only the samples' dates may differ between galleries, and they would around midnight."""
+    monkeypatch.setattr(changes, "today", lambda: 20_000)
 
 
 def dataset(palms, numbers, prefix=""):
@@ -28,6 +35,7 @@ def test_a_gallery_is_as_if_the_palm_had_never_been_there(method, palms, tmp_pat
     others = [*range(5), *range(6, 14)]
     never = Gallery.create(tmp_path / "never", dataset(palms, others), method)
     once = Gallery.create(tmp_path / "once", dataset(palms, list(range(14))), method)
+    once.update_metadata("5", {"name": "Zoe"})
     assert once.remove("5") == 2
     assert contents(once) == contents(never)
     xr.testing.assert_identical(once.identify(palms[:8, 4]), never.identify(palms[:8, 4]))
@@ -60,3 +68,48 @@ def test_an_emptied_gallery_keeps_nothing_and_still_works(palms, tmp_path, caplo
     assert "fitted on synthetic ones" in caplog.text
     first.enroll(dataset(palms, list(range(20, 30))))
     assert first.identify(palms[20:40, 4]).accepted.values.tolist() == [True] * 10 + [False] * 10
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_gallery_is_as_if_the_sample_had_never_been_there(place, palms, tmp_path):
+    whole = rsmdask.from_arrays(palms[:10, :3].reshape(-1, 64, 64), np.arange(30) // 3)
+    never = Gallery.create(tmp_path / "never", whole.drop_isel(sample=15 + place))
+    once = Gallery.create(tmp_path / "once", whole)
+    for gallery in (never, once):
+        gallery.update_metadata(5, {"name": "Zoe"})
+    once.remove_sample(5, once.list_palms(5)[0].samples[place].id)
+    assert contents(once) == contents(never)
+
+
+def test_a_sample_that_the_model_never_saw_leaves_it_as_it_is(gallery, palms):
+    before = contents(gallery)
+    gallery.enroll(palms[50, 0], "0001", force=True)
+    assert gallery.verify("0001", palms[50, 1]).accepted
+    first, *_, wrong = gallery.list_palms("0001")[0].samples
+    with pytest.raises(InputError, match=f"'0002' has no sample '{first.id}'"):
+        gallery.remove_sample("0002", first.id)
+    gallery.remove_sample("0001", wrong.id)
+    assert contents(gallery) == before
+
+    gallery.enroll(palms[50, 0], "new")
+    with pytest.raises(InputError, match="only sample"):
+        gallery.remove_sample("new", wrong.id)
+
+
+def test_a_gallery_is_as_if_a_renamed_palm_had_always_had_its_id(palms, tmp_path):
+    data = dataset(palms, list(range(10)))
+    renamed = Gallery.create(tmp_path / "renamed", data)
+    names = np.char.replace(data.palm.values.astype("U20"), "5", "zoë/left")
+    always = Gallery.create(tmp_path / "always", data.assign_coords(palm=("sample", names)))
+    renamed.rename("5", "zoë/left")
+    assert contents(renamed) == contents(always)
+    with pytest.raises(InputError, match="has a palm '6' already"):
+        renamed.rename("zoë/left", 6)
+
+
+def test_a_renamed_palm_is_not_merged_with_a_refits_namesake(palms, tmp_path):
+    gallery = Gallery.create(tmp_path / "g", dataset(palms, list(range(6))))
+    gallery.refit(dataset(palms, list(range(12))))
+    gallery.rename("5", "11")
+    gallery.remove("11")
+    assert gallery.describe()["training"]["palms"] == 11
