@@ -139,7 +139,20 @@ class Matcher(ABC):
 
 
 class NestedSearch(ABC):
-    """A fitted method that names the winners at many settings in one pass, and gives no scores."""
+    """A fitted method that names the winners at many settings in one pass, and gives no scores.
+
+    Examples
+    --------
+    Here the nested option is the number of leading features that are compared:
+
+    >>> class Leading(NestedSearch):
+    ...     def winners(self, probes, gallery, palms, values):
+    ...         distances = np.square(probes[:, None] - gallery).cumsum(axis=2)
+    ...         yield palms[distances[..., np.subtract(values, 1)].argmin(axis=1)]
+    >>> gallery = np.array([[0, 9], [1, 0]])
+    >>> next(Leading().winners(np.zeros((1, 2)), gallery, np.arange(2), [1, 2]))
+    array([[0, 1]])
+    """
 
     @abstractmethod
     def winners(

@@ -44,7 +44,17 @@ def load_method(method: str | Method, /, **options: Any) -> MethodSpec:
 def load_methods(wanted: Sequence[str | Method], options: Mapping[str, Any]) -> list[MethodSpec]:
     """Several methods, of which each takes those ``options`` that it has and does not carry.
 
-    An option that is None counts as not given. One that no method uses is refused.
+    Parameters
+    ----------
+    wanted
+        Each as for `load_method`.
+    options
+        One that is None counts as not given. One that no method uses is refused.
+
+    Examples
+    --------
+    >>> [spec.options.get("N") for spec in load_methods(["rsm", "rsm(N=2)", "pca"], {"N": 4})]
+    [4, 2, None]
     """
     if not wanted:
         raise InputError("No method is given.")

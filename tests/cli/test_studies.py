@@ -1,10 +1,13 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 import xarray as xr
+from typer.testing import CliRunner
 
 import rsmdask
 from rsmdask import InputError
+from rsmdask.cli import app
 from rsmdask.cli.grid import parse_grid
 
 
@@ -78,3 +81,48 @@ def test_grid_values(text, values):
 def test_a_bad_grid_value_names_its_option(text):
     with pytest.raises(InputError, match="-N"):
         parse_grid("-N", text)
+
+
+def keywords_of(monkeypatch, command):
+    """What the command line hands to the library."""
+
+    def stop(**keywords):
+        raise LookupError(keywords)
+
+    monkeypatch.setattr("rsmdask.cli.studies.running", lambda *_, **__: nullcontext())
+    monkeypatch.setattr("rsmdask.report.showing", lambda out: nullcontext())
+    monkeypatch.setattr(rsmdask, command[0], stop)
+    error = CliRunner().invoke(app, list(map(str, command))).exception
+    if not isinstance(error, LookupError):
+        raise error
+    return error.args[0]
+
+
+def test_vary_and_several_stores_become_keywords(monkeypatch, data, tmp_path):
+    other = tmp_path / "other.zarr"
+    rsmdask.synth(other, palms=2, samples=2, size=16)
+    flags = "--vary shift=0:2 --vary probe_rotate=-5,0.5 --vary norm=l1,l2 --option shape=[3,3]"
+    flags += f" --train 2,all --fit-on {data} --fit-on {other}"
+    given = keywords_of(monkeypatch, ["sweep", data, other, tmp_path / "out.zarr", *flags.split()])
+    expected = {"shift": [0, 1, 2], "probe_rotate": [-5, 0.5], "norm": ["l1", "l2"]}
+    expected |= {"shape": (3, 3), "train": [2, "all"]}
+    assert {name: given[name] for name in expected} == expected
+    assert list(given["dataset"]) == list(given["fit_on"]) == ["data", "other"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("sweep --option shift=0 --option shift=2", "shift is given twice"),
+        ("sweep --vary shift=0,1 --vary shift=2", "shift is given twice"),
+        ("sweep --vary shift=0,1 --option shift=2", "shift is given twice"),
+        ("sweep -N 4 --vary N=2,6", "N is given twice"),
+        ("sweep --vary train=2,4", "its own flag"),
+        ("sweep --vary shift=2:0", "has no values"),
+        ("evaluate --vary shift=0,2", "needs --tune"),
+    ],
+)
+def test_no_option_is_dropped_in_silence(monkeypatch, data, tmp_path, flags, cause):
+    command, *rest = flags.split()
+    with pytest.raises(InputError, match=cause):
+        keywords_of(monkeypatch, [command, data, tmp_path / "out.zarr", *rest])

@@ -74,14 +74,9 @@ def _datasets(name: str, result: xr.Dataset) -> Iterator[xr.Dataset]:
     for index, own in enumerate(result.dataset.values.tolist()):
         part = result.isel(dataset=index)
         attrs = {key: part[key].item() for key in OF_A_DATASET} | {"data_name": own}
-        attrs["dropped_palms"] = json.dumps(
-            [
-                p.removeprefix(f"{own}: ")
-                for p in _json(result, "dropped_palms", [])
-                if p.startswith(f"{own}: ")
-            ]
-        )
-        attrs |= {"missing": 0} if index else {}
+        dropped = (text.partition(f"{own}: ") for text in _json(result, "dropped_palms", []))
+        attrs["dropped_palms"] = json.dumps([palm for other, _, palm in dropped if not other])
+        attrs |= {"missing": 0} if index else {}  # they are added up again
         part = part.drop_vars(["dataset", *OF_A_DATASET]).assign_attrs(attrs)
         for dim in (dim for dim in SPLIT_DIMS if dim in part.dims):
             part = part.isel({dim: part.probes.any(set(part.probes.dims) - {dim})})

@@ -79,8 +79,13 @@ def count_impostors(
 
     counts = bins.count(map(impostor_scores, [*[None] * within, *others]))
     used = np.flatnonzero(counts)
-    steps = np.diff(used, prepend=0).astype(np.uint32)  # they compress far better than the bins
-    return {"steps": steps, "counts": counts[used], "seconds": np.array(sum(seconds))}
+    # Small numbers in small types are much quicker to send and to compress.
+    steps, counts = (_narrowed(some) for some in (np.diff(used, prepend=0), counts[used]))
+    return {"steps": steps, "counts": counts, "seconds": np.array(sum(seconds))}
+
+
+def _narrowed(counts: np.ndarray) -> np.ndarray:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
 
 def _scores_within(block: EncodedBlock, samples: np.ndarray | slice) -> np.ndarray:
