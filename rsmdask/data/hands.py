@@ -1,26 +1,19 @@
-"""Whole hands in `ingest`: notice them and cut their ROIs.
+"""Cutting the ROIs of whole hands, for ingest and galleries."""
 
-The imaging code loads on first use, which keeps it off the path of ready ROIs.
-"""
-
-import math
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from rsmdask.data.decoding import conform
-from rsmdask.errors import InputError
-
-if TYPE_CHECKING:
-    from rsmdask.imaging.roi import Roi
+import rsmdask.imaging.roi  # its code loads on first use, off the path of ready ROIs
+from rsmdask.data.decoding import conform, to_grey
+from rsmdask.imaging.quality import BLURRED, NOT_AN_ROI, roi_failures
+from rsmdask.imaging.roi.models import load_models
+from rsmdask.imaging.roi.refusals import NO_DETAIL, NOT_SKIN, NoRoiError
 
 NO_ROI = "no ROI"
 
-# A square up to this size is taken for an ROI: a whole hand in it would show too little palm.
-_LARGEST_USUAL_ROI = 160
+_CHECKED_SIZE = 128  # a square is judged at one size, whichever is asked for
 
 # The images of one capture, by band: grey (row, col) or RGB (row, col, 3), of 8 or 16 bits.
 Capture = dict[int, np.ndarray]
@@ -30,38 +23,9 @@ def hand_model_path(given: str | os.PathLike[str] | None = None) -> str | None:
     """The checked, absolute path of the hand model: the one given, or RSMDASK_HAND_MODEL's."""
     if not (named := given or os.environ.get("RSMDASK_HAND_MODEL")):
         return None
-    return str(Path(named).expanduser().absolute())
-
-
-def _has_roi_shape(image: np.ndarray) -> bool:
-    return 0.95 * max(image.shape[:2]) <= min(image.shape[:2]) <= _LARGEST_USUAL_ROI
-
-
-def is_cut_already(image: np.ndarray) -> bool:
-    """Whether this is a ready ROI: small, square, and with no hand to be found in it."""
-    return _has_roi_shape(image) and locate({0: image})[1] is None
-
-
-def is_whole_hand(image: np.ndarray) -> bool:
-    if _has_roi_shape(image):
-        return False
-    from rsmdask.imaging.roi import looks_like_whole_hand
-
-    if image.dtype not in (np.uint8, np.uint16):
-        image = np.interp(image, (image.min(), image.max()), (0, 255)).astype(np.uint8)
-    return looks_like_whole_hand(image)
-
-
-def is_far_larger(image: np.ndarray, roi_shape: Sequence[int]) -> bool:
-    """Among ROIs of this shape, only such an image is worth testing for a whole hand."""
-    return math.prod(image.shape[:2]) > 1.5 * math.prod(roi_shape)
-
-
-def refuse_whole_hand(name: str) -> NoReturn:
-    raise InputError(
-        f"{name} shows a whole hand, not the ROI of a palm. "
-        "Add --roi to cut the ROIs, or --keep-whole to store the images as they are."
-    )
+    path = str(Path(named).expanduser().absolute())
+    load_models(path)
+    return path
 
 
 def cut_sample(images: Capture, size: int, hand_model: str | None = None) -> tuple[Capture, str]:
@@ -69,26 +33,48 @@ def cut_sample(images: Capture, size: int, hand_model: str | None = None) -> tup
 
     Every band is cut at one place, so that they stay aligned.
     """
-    from rsmdask.imaging.roi import cut_roi
-    from rsmdask.imaging.roi.square import to_grey
+    try:
+        found, roi, checked = _first_palm(images, hand_model)
+    except NoRoiError as error:
+        return {}, f"{NO_ROI}: {error}"
 
-    band, roi, failure = locate(images, hand_model)
-    if roi is None:
-        return {}, failure
-    shape = images[band].shape[:2]
-    return {
-        band: cut_roi(conform(to_grey(image), shape, image.dtype), roi, size)
-        for band, image in images.items()
-    }, ""
+    def cut(band: int) -> np.ndarray:
+        if (band, size) == (found, _CHECKED_SIZE):
+            return checked
+        image, shape = images[band], images[found].shape[:2]
+        if image.shape[:2] != shape:
+            image = conform(to_grey(image), shape, image.dtype)
+        return rsmdask.imaging.roi.cut_roi(image, roi, size)
+
+    return {band: cut(band) for band in images}, ""
 
 
-def locate(images: Capture, hand_model: str | None = None) -> tuple[int, "Roi | None", str]:
+def locate(
+    images: Capture, hand_model: str | None = None
+) -> tuple[int, "rsmdask.imaging.roi.Roi | None", str]:
     """The first band in which an ROI is found, the ROI and "". Or a band, None and the reason."""
-    from rsmdask.imaging.roi import NoRoiError, find_roi
+    try:
+        return *_first_palm(images, hand_model)[:2], ""
+    except NoRoiError as error:
+        return next(iter(images)), None, f"{NO_ROI}: {error}"
 
+
+def _first_palm(
+    images: Capture, hand_model: str | None
+) -> tuple[int, "rsmdask.imaging.roi.Roi", np.ndarray]:
+    """The first band whose square shows a palm, the square, and its cut."""
+    errors = []
     for band, image in images.items():
         try:
-            return band, find_roi(image, hand_model), ""
+            roi = rsmdask.imaging.roi.find_roi(image, hand_model)
+            return band, roi, _checked(rsmdask.imaging.roi.cut_roi(image, roi, _CHECKED_SIZE))
         except NoRoiError as error:
-            failure = f"{NO_ROI}: {error}"
-    return band, None, failure
+            errors.append(error)
+    raise errors[0]
+
+
+def _checked(cut: np.ndarray) -> np.ndarray:
+    failure = roi_failures(cut[np.newaxis])[0]
+    if failure not in ("", BLURRED):  # most blurred palms still match, and their quality is low
+        raise NoRoiError(NOT_SKIN if failure == NOT_AN_ROI else NO_DETAIL)
+    return cut

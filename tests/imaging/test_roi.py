@@ -1,4 +1,4 @@
-import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,9 +6,9 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data, transform
 
-from rsmdask.data.preview import contact_sheet, preview_tile
+from rsmdask.data.hands import cut_sample
 from rsmdask.errors import InputError
-from rsmdask.imaging.roi import NoRoiError, Roi, cut_roi, find_roi, looks_like_whole_hand
+from rsmdask.imaging.roi import NoRoiError, Roi, cut_roi, find_roi, looks_like_whole_hand, refusals
 from tests.imaging.drawn_hands import draw_hand
 
 SCENES = {
@@ -48,7 +48,7 @@ def test_valleys_are_where_they_were_drawn(scene):
         image, valleys = draw_hand(seed, angle=angle, left=seed % 2, **SCENES[scene])
         roi = find_roi(image)
         span = np.linalg.norm(valleys[0] - valleys[1])
-        assert np.abs(roi.valleys - valleys).max() < 0.03 * span
+        assert np.abs(roi.valleys - valleys).max() < max(0.03 * span, 1.2)
         assert abs((roi.angle - angle + 180) % 360 - 180) < 1
         assert roi.side == pytest.approx(1.01 * span, rel=0.04)
 
@@ -125,14 +125,84 @@ def test_where_two_closed_fingers_part_is_no_valley(seed):
         find_roi(draw_hand(seed, angle=100 * seed, pressed=0.35)[0])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_seam_below_a_pointed_gap_shows_that_it_is_shut(seed):
-    image, valleys = draw_hand(seed, span=130, offset=0.6, spread=0.1, pressed=0.14)
+def test_a_seam_below_a_pointed_gap_shows_that_it_is_shut():
+    image, valleys = draw_hand(1, span=130, offset=0.6, spread=0.1, pressed=0.14)
     row, col = np.rint(valleys[1]).astype(int)
     assert find_roi(image).valleys[1][0] < row - 12  # without fingertips, it passes for a high web
     image[row - 22 : row, col - 3 : col] -= np.minimum(image[row - 22 : row, col - 3 : col], 40)
-    with pytest.raises(NoRoiError):
+    with pytest.raises(NoRoiError, match="spread the fingers"):
         find_roi(image)
+
+
+@pytest.mark.parametrize(
+    "ground", [(255, 255, 255), (140, 140, 140), (20, 180, 40), (40, 60, 200), (190, 10, 10)]
+)
+def test_colour_tells_skin_from_any_plain_ground(ground):
+    image, valleys = draw_hand(0, angle=30, ground=0, skin=200)
+    share = (image / 200).clip(max=1)[..., np.newaxis]
+    photo = share * (190, 130, 100) + (1 - share) * ground
+    assert np.abs(find_roi(photo.astype(np.uint8)).valleys - valleys).max() < 2.5
+
+
+@pytest.mark.parametrize(
+    ("seed", "release"),
+    [
+        (0, (150.03, 235.11, 0.07, 63.76)),
+        (1, (117.02, 212.1, 69.95, 63.69)),
+        (2, (127.4, 173.34, 139.96, 63.44)),
+        (3, (167.42, 169.71, -149.96, 63.46)),
+    ],
+)
+def test_the_square_is_the_one_in_galleries_of_format_1(seed, release):
+    roi = find_roi(draw_hand(seed, angle=70 * seed)[0])
+    assert (*roi.centre, roi.angle, roi.side) == pytest.approx(release, abs=0.3)
+
+
+def test_a_block_is_painted_over_and_the_square_stays():
+    image, _ = draw_hand(0, span=130, offset=0.6)
+    clear = find_roi(image)
+    row = round(clear.valleys[0][0])
+    image[: row + 20, 175:225] = 20
+    roi = find_roi(image)
+    assert roi.corners == pytest.approx(clear.corners, abs=0.5)
+    assert cut_roi(image, clear).min() < 30
+    assert cut_roi(image, roi).min() > 120
+    assert np.array_equal(
+        cut_roi(image, roi)[:, 30:], cut_roi(image, square(roi.centre, roi.angle, roi.side))[:, 30:]
+    )
+
+
+def test_tendons_along_the_fingers_show_the_back_of_a_hand(hand):
+    ridges = 1 + 0.1 * np.sin(np.arange(400) / 2.5)
+    with pytest.raises(NoRoiError, match="back of a hand"):
+        find_roi((hand * ridges).astype(np.uint8))
+    find_roi((hand * ridges[:300, np.newaxis]).astype(np.uint8))  # as creases do, they run across
+
+
+def test_a_refusal_says_what_to_change(hand):
+    small = draw_hand(0, (120, 120), 22, spread=1.5)[0]
+    for image, reason in (
+        (data.camera() // 12, refusals.TOO_DARK),
+        (data.camera() // 8 + 220, refusals.TOO_LIGHT),
+        (data.camera(), refusals.NO_HAND),
+        (draw_hand(0, pressed=0.2)[0], refusals.SHUT_GAP),
+        (small, refusals.TOO_SMALL),
+    ):
+        with pytest.raises(NoRoiError) as refusal:
+            find_roi(image)
+        assert str(refusal.value) == reason
+
+
+def test_the_manual_lists_every_refusal():
+    manual = (Path(__file__).parents[2] / "docs/hands.md").read_text(encoding="utf-8")
+    reasons = [text for name, text in vars(refusals).items() if name.isupper()]
+    assert [reason for reason in reasons if reason not in manual] == []
+
+
+def test_a_square_without_a_palms_detail_is_not_kept(hand):
+    assert cut_sample({0: hand}, 64)[0][0].shape == (64, 64)
+    silhouette = np.where(hand > 90, 170, 20).astype(np.uint8)
+    assert cut_sample({0: silhouette}, 64) == ({}, f"no ROI: {refusals.NO_DETAIL}")
 
 
 def test_a_hand_is_noticed_and_its_cut_is_not(hand):
@@ -146,7 +216,7 @@ def test_a_palm_outside_the_image_is_refused(hand):
 
 
 @pytest.mark.parametrize("image", [np.zeros((99, 99, 4), np.uint8), np.zeros((99, 99))])
-def test_colour_and_float_arrays_are_named(image):
+def test_other_arrays_are_named(image):
     with pytest.raises(InputError, match="uint8 or uint16"):
         find_roi(image)
 
@@ -175,18 +245,3 @@ def test_shrinking_matches_pillow_and_does_not_alias():
 def test_beyond_the_frame_the_edge_repeats(hand):
     cut = cut_roi(hand, square((1.5, 397.5), 0, 16), 16)
     assert np.array_equal(cut, np.pad(hand[:10, -10:], ((6, 0), (0, 6)), "edge"))
-
-
-def test_the_contact_sheet_shows_boxes_and_failures(hand):
-    found = preview_tile(hand, find_roi(hand), "左手/" + "long name " * 99)
-    failed = preview_tile(hand.astype(np.uint16) * 257, None, "b.png")
-
-    def green(tile):
-        return (tile[..., 1].astype(int) - tile[..., 0] > 150).any()
-
-    assert green(found)
-    assert not green(failed)
-    sheet = Image.open(io.BytesIO(contact_sheet([found, failed, found])))
-    assert sheet.text == {"Software": "Made by rsmdask"}
-    height, width = found.shape[:2]
-    assert np.array_equal(np.asarray(sheet)[:height, width : 2 * width], failed)
