@@ -120,6 +120,7 @@ def accuracy_figure(cube: xr.Dataset, axis: str) -> Figure:
             accuracy = cube.accuracy.sel(band=band, train=train).mean("repeat").values.ravel()
             axes.plot(GRID[axis], 100 * accuracy, marker=".", label=f"train={train}")
         axes.set(xlabel=axis, ylabel="Rank-1 accuracy (%)")
+        axes.set_ylim(top=min(axes.get_ylim()[1], 100.1))
         axes.set_title(band, parse_math=False)
     axes.legend(frameon=False)
     return figure
