@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,11 @@ class Segment:
     part: Part
     size: int
 
-    @property
+    def __reduce__(self) -> tuple[type, tuple[Part, int]]:
+        """Without its ids, which each worker keeps for itself."""
+        return Segment, (self.part, self.size)
+
+    @cached_property
     def palms(self) -> np.ndarray:
         return kept(self.part, "palm", lambda: ids.from_rows(self.part.read("palm")))
 

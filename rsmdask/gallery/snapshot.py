@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
@@ -125,7 +126,11 @@ class Snapshot(Contents):
             confirmation=Confirmation(**manifest["confirmation"]),
         )
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the model, which each worker keeps for itself."""
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @cached_property
     def model(self) -> Model:
         def samples() -> tuple[np.ndarray, np.ndarray]:
             training = self.training()
