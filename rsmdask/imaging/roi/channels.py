@@ -19,7 +19,10 @@ _THUMBNAIL_SIZE = 72
 
 
 class Channel:
-    """A uint8 (row, col) image in which the skin may be lighter than the ground."""
+    """A uint8 (row, col) image in which the skin may be lighter than the ground.
+
+    It `is_unlikely` if the photo's rim suggests the opposite.
+    """
 
     def __init__(self, greys: np.ndarray, *, is_unlikely: bool = False) -> None:
         self.is_unlikely = is_unlikely

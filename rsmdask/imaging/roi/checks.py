@@ -17,6 +17,7 @@ from rsmdask.imaging.roi.channels import Channel, Photo
 from rsmdask.imaging.roi.valleys import Pair, Valley, below_valley, middle_valley, next_valley
 
 MOST_MISFIT = 8.0
+_UNLIKELY = 3.5  # for a channel in which the ground may pass for skin
 
 _STEPS = 20  # samples in a span
 _ROWS, _COLS, _ROW, _COL = 49, 73, 20, 36  # of the hand's frame, and the place of its origin
@@ -46,7 +47,7 @@ def misfit(photo: Photo, channel: Channel, a: Valley, b: Valley) -> Misfit:
     shape = _squared(_shape(channel, light, a, b))
     faintness = _squared(_faintness(channel, a, b) | _sameness(photo, a, b))
     closure = _seams(channel, a, b) | _arch(channel, light, a, b, shape + faintness)
-    return Misfit(shape, faintness, _squared(closure))
+    return Misfit(shape, faintness + _UNLIKELY * channel.is_unlikely, _squared(closure))
 
 
 def lengthwise_grain(grey: Channel, pair: Pair) -> float:
@@ -84,7 +85,6 @@ def _faintness(channel: Channel, a: Valley, b: Valley) -> Excesses:
         / 0.07,
         "faint in the photo": (0.15 - faintest / (channel.white - channel.black)) / 0.05,
         "faint beside the skin": (0.35 - faintest / skin) / 0.1,
-        "the ground may pass for skin": 1.4 * channel.is_unlikely,
     }
 
 

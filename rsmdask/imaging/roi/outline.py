@@ -32,6 +32,7 @@ _MOST_DIPS, _MOST_PAIRS = 10, 5  # in one look
 _THRESHOLDS = (0.3, 0.55, 0.14, 0.75, 0.06, 0.88)
 _LOSSES = (0.62, 0.42, 0.22)
 _CONTOUR_SIZE = 180  # pixels a side, of the copy in which contours are traced
+_WALL = 0.3  # how far a contour is followed to each side of a dip
 
 Dip = tuple[float, complex]  # its depth, and its place from the disc's centre
 
@@ -91,7 +92,9 @@ def _contour_dips(lines: list[np.ndarray], centre: complex, radius: float) -> li
     dips: list[Dip] = []
     for line in lines:
         places = (line - centre) / radius
-        wall, reach = max(1, round(0.3 / abs(np.diff(places)).mean())), abs(places)
+        if (length := abs(np.diff(places)).sum()) < 2 * _WALL:
+            continue
+        wall, reach = math.ceil(_WALL / length * len(places)), abs(places)
         is_nearest = reach == scipy.ndimage.minimum_filter1d(reach, wall | 1)
         walls = np.pad(reach, wall, "edge")
         rise = np.minimum(walls[: -2 * wall], walls[2 * wall :]) - reach
