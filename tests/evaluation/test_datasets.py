@@ -101,6 +101,8 @@ def test_fit_on_by_name_is_a_matrix_whose_diagonal_is_the_plain_run():
     assert table.dims == ("dataset", "fit_on")
     assert table[0, 0] == evaluate(A, "lda").eer.item()
     assert table[0, 1] == evaluate(A, "lda", fit_on=B).eer.item() != table[0, 0]
+    for namesake, expected in [(A.copy(deep=True), table[0, 0]), (B, table[0, 1])]:
+        assert evaluate({"a": A}, "lda", fit_on={"a": namesake}).eer.item() == expected
 
 
 @pytest.mark.parametrize("convert", [np.float32, lambda x: x / 255, lambda x: x * np.uint16(257)])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from dask.base import tokenize
 
 from rsmdask.data.bands import band_names_of
 from rsmdask.errors import InputError
@@ -225,9 +226,14 @@ class DatasetSplits:
         if not isinstance(fit_on, dict):
             return [[] if fit_on is None else images_of(fit_on)]
         return [
-            [] if other is self.dataset or name == self.name else images_of(other, name=name)
+            [] if self._is_this(name, other) else images_of(other, name=name)
             for name, other in fit_on.items()
         ]
+
+    def _is_this(self, name: str, other: xr.Dataset) -> bool:
+        """A namesake is this data set only if it has the same content, as when opened twice."""
+        is_same = other is self.dataset
+        return is_same or (name == self.name and tokenize(other) == tokenize(self.dataset))
 
     def _changed(self, bands: tuple[BandSplit, ...], change: Perturbation) -> tuple[BandSplit, ...]:
         if not change:
