@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import os
 import re
 import subprocess
@@ -21,6 +22,7 @@ from rsmdask.report.live import access, runs, site, store
 from rsmdask.runtime import status
 from rsmdask.runtime.progress import Progress, Stage
 from rsmdask.storage.results import ResultStore
+from tests import rig
 from tests.rig import wait_until
 
 expect.set_options(timeout=30_000)
@@ -277,6 +279,32 @@ def test_where_the_system_does_not_say_who_connects_the_address_has_a_token(
         page.get_by_text("a.zarr").click()
         page.get_by_label("map up").select_option("L")
         expect(page.locator("#plot-accuracy-map")).to_contain_text("over N and L")
+
+
+def test_a_run_in_a_bucket_is_watched():
+    port, url = rig.free_port(), "s3://bucket/runs"
+    env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+    }
+    run = (
+        "import rsmdask, s3fs; s3fs.S3FileSystem().mkdir('bucket');"
+        f"rsmdask.evaluate(rsmdask.synth(palms=4, samples=3, size=8), 'pca', out='{url}/a.zarr')"
+    )
+    with rig.process(sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port, env=env):
+        wait_until(lambda: rig.is_listening(port))
+        subprocess.run([sys.executable, "-c", run], env=env, check=True)
+        command = [sys.executable, "-m", "rsmdask", "watch", url, "--json"]
+        with rig.process(*command, env=env, stdout=subprocess.PIPE) as watch:
+            address = json.loads(b"".join(watch.stdout.readline() for _ in range(3)))["url"]
+            _, html = get(address + ("&" if "?" in address else "?") + "run=a.zarr")
+    assert "<title>Finished: a.zarr" in html and "Methods: pca" in html and "plot-cmc" in html
 
 
 def test_a_damaged_store_is_named_and_the_status_leaves_a_store_readable(cube, out):

@@ -34,7 +34,7 @@ class Pages(Protocol):
         """The whole page."""
 
     def update(self, query: Query) -> dict[str, Any]:
-        """What an open page asks for every second."""
+        """What an open page asks for again and again."""
 
 
 class Server(socketserver.ThreadingTCPServer):

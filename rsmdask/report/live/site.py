@@ -29,7 +29,7 @@ from rsmdask.storage.results import KINDS
 
 _SCRIPT = resources.files("rsmdask.report").joinpath("templates/live.js").read_text("utf-8")
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
-_PAUSE_SECONDS, _PAUSE_NEAR_THE_END = 1, 0.25
+_PAUSE_SECONDS, _LEAST_PAUSE_SECONDS = status.HEARTBEAT_SECONDS, 0.25
 _LISTING_SHARE = 0.05  # of the time, for a folder of many runs
 _MOST_KEPT_VIEWS = 8
 
@@ -129,8 +129,9 @@ class Site:
             is_earlier=is_earlier,
             has_ended=bool(entry.runs or entry.attrs) and not is_running and not back,
         )
-        if any(run.seconds_left is not None and run.seconds_left < 2 for run in entry.runs):
-            update["pause"] = _PAUSE_NEAR_THE_END  # the command waits for the page's last request
+        if self._ends_with_run and entry.runs:  # the command waits for the page's last request
+            left = entry.runs[0].seconds_left or _PAUSE_SECONDS
+            update["pause"] = min(max(left / 4, _LEAST_PAUSE_SECONDS), _PAUSE_SECONDS)
         return update | (self._figures(entry.store, snapshot, query) if snapshot else {})
 
     def _figures(self, store: WatchedStore, snapshot: Snapshot, query: Query) -> dict[str, str]:

@@ -46,7 +46,7 @@ async function refresh() {
   } catch {
     if (own === turn && ++failures === 2 && latest) showSilence();
   }
-  clock.postMessage({turn: own, pause: 1000 * (failures ? Math.min(failures, 30) : latest.pause)});
+  clock.postMessage({turn: own, pause: 1000 * (failures ? Math.min(2 ** failures / 4, 30) : latest.pause)});
 }
 
 // What was running when the server fell silent is no longer known to be.
