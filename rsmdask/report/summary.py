@@ -87,7 +87,7 @@ def best_cell(result: xr.Dataset, split: Place) -> tuple[dict[str, int], int] | 
     """The position of a sweep's best options, and how many other cells tie with it.
 
     The probes are least changed. A tie goes to the least value on the first axis, then on the
-    second, and so on. Midway, a cell competes once it has as many repeats as the median one.
+    second, and so on. Midway, a cell needs half as many repeats as the median one to compete.
     """
     measure, usual = MEASURES[measures_of(result)[0]], reading.usual_cell(result)
     held = {axis: at for axis, at in usual.items() if reading.is_probe_change(axis)}
@@ -97,7 +97,7 @@ def best_cell(result: xr.Dataset, split: Place) -> tuple[dict[str, int], int] | 
     counts = np.sum(~np.isnan(values), axis=-1)
     if not counts.any():
         return None
-    enough = np.quantile(counts[counts > 0], 0.5, method="lower")
+    enough = np.median(counts[counts > 0]) / 2
     means = (np.nansum(values, axis=-1) / np.maximum(counts, 1)).round(12)
     means = np.where(counts >= enough, means, -np.inf)
     place = np.unravel_index(means.argmax(), means.shape)

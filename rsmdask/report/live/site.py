@@ -62,8 +62,9 @@ class Entry:
 class Site:
     """``ends_with_run`` says that the run's own command serves it."""
 
+    # Only our script runs. It evaluates nothing, but tools that drive a browser need eval.
     policy = (
-        f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}'; worker-src blob:; "
+        f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}' 'unsafe-eval'; worker-src blob:; "
         "connect-src 'self'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
         "frame-ancestors 'self'"
     )
