@@ -9,6 +9,7 @@ import typer
 
 import rsmdask
 import rsmdask.report
+import rsmdask.storage
 from rsmdask.cli.common import Cluster, Json, Scheduler, Workers, print_json, running
 
 
@@ -64,7 +65,8 @@ def watch(
         else:
             print(page.url)
         sys.stdout.flush()
-        print(f"Watching {path}. Ctrl-C stops this page, and no run.", file=sys.stderr)
+        later = "" if rsmdask.storage.Location.of(path).exists() else ", which does not exist yet"
+        print(f"Watching {path}{later}. Ctrl-C stops this page, and no run.", file=sys.stderr)
         while True:
             time.sleep(3600)
 

@@ -12,6 +12,8 @@ def headline(summary: Summary) -> str:
         grid = " x ".join(f"{len(values)} {axis}" for axis, values in summary["grid"].items())
         what = f"Sweep of {summary['method']}" + (f" over {grid}" if grid else "")
     where = f" on {', '.join(summary['data'])}" if summary["data"] else ""
+    where += f", learning from {summary['learned_from']}" if summary["learned_from"] else ""
+    where += f", with {spelled(summary['settings'])}" if summary["settings"] else ""
     how = f"protocol {summary['protocol']}, {plural(summary['repeats'], 'repeat')}"
     return f"{what}{where}: {how}, seed {summary['seed']}"
 

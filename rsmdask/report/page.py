@@ -70,7 +70,6 @@ def write_report(
         notes=notes(summary),
         sections=sections,
         misses=list_misses(result, datasets) if has_misses else None,
-        learned_from=result.attrs.get("fit_on_name"),
         command=rerun.shell_command(result),
         call=rerun.python_call(result),
     )

@@ -57,6 +57,8 @@ def summarise(result: xr.Dataset) -> Summary:
         "seen_palms": int(result.attrs.get("seen_palms", 0)),
         "copied_probes": int(result.attrs.get("copied_probes", 0)),
         "parameters": json_attr(result, "parameters", {}),
+        "settings": _settings(result),
+        "learned_from": result.attrs.get("fit_on_name", ""),
         "data_hash": ", ".join(reading.of_each_dataset(result, "data_hash")),
         "version": result.attrs["rsmdask_version"],
         "measures": measures_of(result),
@@ -108,6 +110,17 @@ def best_cell(result: xr.Dataset, split: Place) -> tuple[dict[str, int], int] | 
 def _data_names(result: xr.Dataset) -> list[str]:
     names = reading.of_each_dataset(result, "dataset") or [result.attrs.get("data_name", "")]
     return [str(name) for name in names if name != ""]
+
+
+def _settings(result: xr.Dataset) -> dict[str, Any]:
+    """The options and the changes to the probes that all cells share."""
+    given = json_attr(result, "parameters", {})
+    names = (name for name in json_attr(result, "options", []) if name not in result.accuracy.dims)
+    return {
+        name: result[name].item() if name in result.coords else given[name]
+        for name in names
+        if name in given
+    }
 
 
 def _pair_counts(result: xr.Dataset) -> dict[str, xr.DataArray]:

@@ -57,6 +57,11 @@ def test_any_option_and_any_metric_of_a_sweep_are_shown(palms, report, tmp_path)
     np.testing.assert_allclose(pd.read_csv(tmp_path / "accuracy.csv").eer, means.eer.values.ravel())
 
 
+def test_the_headline_names_what_all_cells_share(palms):
+    cube = rsmdask.sweep(palms, method="pca", components=[3, 9], probe_noise=5, repeats=1)
+    assert "with components=9, probe_noise=5:" in summary_text(cube.sel(components=9))
+
+
 def test_a_sweep_of_train_alone_is_drawn_against_it(palms, report):
     _, plots = report(rsmdask.sweep(palms, method="pca", train=[1, 2, 3], repeats=1))
     assert list(plots) == ["accuracy-vs-train"]

@@ -1,7 +1,8 @@
 """Shapes as SVG. Names stay text, which the reader's own fonts draw."""
 
+from html import escape
+
 import numpy as np
-from markupsafe import Markup, escape
 
 from rsmdask.report.graphics.shapes import (
     FONT_SIZE,
@@ -18,13 +19,13 @@ from rsmdask.report.text import printable
 _FONT = f'font-family="Helvetica, Arial, sans-serif" font-size="{FONT_SIZE}"'
 
 
-def inline_svg(drawing: Drawing) -> Markup:
+def inline_svg(drawing: Drawing) -> str:
     """For a page, whose style sheet shows a cell's readout on hover and on focus."""
     parts = (
         _cell(shape, drawing) if isinstance(shape, Polygon) and shape.is_cell else _element(shape)
         for shape in drawing.shapes
     )
-    return Markup(
+    return (
         f'<svg viewBox="0 0 {drawing.width:g} {drawing.height:g}" {_FONT} role="group" '
         f'aria-label="{_text(drawing.description)}">{"".join(parts)}</svg>'
     )
@@ -77,4 +78,4 @@ def _points(points: np.ndarray) -> str:
 
 
 def _text(text: str) -> str:
-    return str(escape(printable(text)))
+    return escape(printable(text))

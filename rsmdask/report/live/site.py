@@ -10,8 +10,6 @@ from importlib import resources
 from typing import Any
 from urllib.parse import urlencode
 
-from markupsafe import Markup
-
 from rsmdask.errors import RsmdaskError
 from rsmdask.report import reading
 from rsmdask.report.live.runs import RESUME, Run
@@ -78,7 +76,7 @@ class Site:
         self._lock = threading.Lock()
 
     def page(self, query: Query) -> str:
-        return render("live.html", update=self.update(query | {"has": ""}), script=Markup(_SCRIPT))
+        return render("live.html", update=self.update(query | {"has": ""}), script=_SCRIPT)
 
     def update(self, query: Query) -> dict[str, Any]:
         """The figures are left out if the page ``has`` their version."""
