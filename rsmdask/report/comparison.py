@@ -97,7 +97,18 @@ def leaders(
 ) -> dict[tuple[int, int], int]:
     """Mark the highest two of each column of fractions, as `TextTable.places`.
 
-    Columns are numbered from ``first``. Values that print alike share a place.
+    Parameters
+    ----------
+    columns : sequence of sequences of float or None
+    first : int
+        The number of the first of them in the table.
+    digits : int
+        Percentages that print alike with these decimals share a place.
+
+    Examples
+    --------
+    >>> leaders([[0.5, None, 0.9, 0.7]])
+    {(2, 1): 1, (3, 1): 2}
     """
     places: dict[tuple[int, int], int] = {}
     for column, values in enumerate(columns, first):

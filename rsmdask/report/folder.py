@@ -19,7 +19,16 @@ _LIST = "checksums.json"
 
 @dataclass(frozen=True)
 class ExportFolder:
-    """A file is replaced or removed only while it holds what rsmdask wrote."""
+    """A folder where a file is replaced or removed only while it holds what rsmdask wrote.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> files = {"a.csv": lambda: b"1,2"}
+    >>> with tempfile.TemporaryDirectory() as path:
+    ...     len(ExportFolder.at(path, files).write(files))
+    1
+    """
 
     location: Location
     written: dict[str, list[int]]

@@ -21,7 +21,13 @@ def csv_text(name: str) -> str:
 
 
 def as_csv(rows: Iterable[Iterable[Any]]) -> bytes:
-    """The rows as a CSV file, with empty cells for None and NaN."""
+    """The rows as a CSV file, with empty cells for None and NaN.
+
+    Examples
+    --------
+    >>> as_csv([["=1+1", None, 2]])
+    b"'=1+1,,2\\n"
+    """
     content = io.StringIO()
     csv.writer(content, lineterminator="\n").writerows(
         [csv_text(v) if isinstance(v, str) else v if v == v else None for v in row] for row in rows

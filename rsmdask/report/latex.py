@@ -43,7 +43,19 @@ def latex_text(text: str) -> str:
 
 
 def latex_tables(tables: Iterable[TextTable], notes: Sequence[str]) -> bytes:
-    """Floats that need no package. Each caption has the notes, since it may be copied alone."""
+    """Floats that need no package. Each is labelled, and split if it would not fit the page.
+
+    Parameters
+    ----------
+    tables : iterable of TextTable
+    notes : sequence of str
+        Added to every caption, since a table may be copied alone.
+
+    Examples
+    --------
+    >>> b"tab:rates" in latex_tables([TextTable(["a"], [["1"]], 0, label="rates")], [])
+    True
+    """
     parts = [part for table in tables for part in _fitting_parts(table)]
     labels = _labels([part.label for part in parts])
     return _file(_table(part, notes, label) for part, label in zip(parts, labels, strict=True))

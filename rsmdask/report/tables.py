@@ -14,16 +14,31 @@ class Provisional(str):
 
 @dataclass(frozen=True)
 class TextTable:
-    """The first ``names`` columns name a row, and the others are figures."""
+    """A table whose cells are text.
+
+    Parameters
+    ----------
+    header, rows : list of str, and a list of such lists
+    names : int
+        How many of the first columns name a row. The others are figures.
+    caption : str
+    places : dict
+        By (row, column), 1 for the best cells and 2 for the second best.
+    label : str
+        What a paper refers to it by.
+
+    Examples
+    --------
+    >>> TextTable(["method", "EER"], [["pca", "1.5"]], names=1).lines()
+    ['method  EER', 'pca     1.5']
+    """
 
     header: list[str]
     rows: list[list[str]]
     names: int
     caption: str = ""
     places: dict[tuple[int, int], int] = field(default_factory=dict)
-    """1 for the best cells and 2 for the second best, by row and column."""
     label: str = "table"
-    """What a paper refers to it by."""
 
     def lines(self) -> list[str]:
         """In aligned columns, for a terminal."""
