@@ -38,7 +38,22 @@ def running(
     """Send the library's work to the chosen cluster, and show its progress on stderr.
 
     Call it before any heavy import: local workers then load their libraries in the meantime.
-    ``prefer_threads`` is for work that is not worth a cluster, unless the user asks for one.
+
+    Parameters
+    ----------
+    workers, scheduler, cluster
+        The flags of those names, of which at most one may be given.
+    prefer_threads : bool
+        For work that is not worth a cluster, unless the user asks for one.
+    dashboard : bool
+        Whether to print the address of Dask's dashboard.
+    profile : str, optional
+        An HTML file for Dask's performance report.
+
+    Returns
+    -------
+    context manager
+        The cluster starts with the first work inside it, and ends with it.
     """
     if prefer_threads and (workers, scheduler, cluster) == (None, None, None):
         return runtime.show_progress()
@@ -54,4 +69,5 @@ def print_fields(rows: Iterable[tuple[str, Any]]) -> None:
 
 
 def print_json(value: Any) -> None:
+    """Print strict JSON, which has no NaN."""
     print(json.dumps(value, indent=2, allow_nan=False))
