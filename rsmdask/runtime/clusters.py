@@ -76,7 +76,8 @@ def open_cluster(
         if launcher:
             stack.callback(launcher.close)  # first, since SLURM may be about to kill this process
         wait = parse_timedelta(settings.wait) if settings.wait else default_wait()
-        remote = Remote(client, wait, launcher, login.token if login else None)
+        local_workers = expected_slots(settings) if isinstance(settings, Local) else 0
+        remote = Remote(client, wait, launcher, local_workers, login.token if login else None)
         if show_dashboard and remote.dashboard:
             _announce(remote.dashboard, tunnel=launcher is not None)
         if profile:

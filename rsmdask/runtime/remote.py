@@ -60,6 +60,8 @@ class Remote:
         The seconds to go without any worker.
     launcher : Launcher, optional
         What starts the workers, if rsmdask does so on other machines.
+    local_workers : int, optional
+        How many workers to keep, if rsmdask started them on this machine.
     token : str, optional
         What Dask's dashboard asks for, if rsmdask started the scheduler.
     """
@@ -67,6 +69,7 @@ class Remote:
     client: Client
     wait: float = field(default_factory=default_wait)
     launcher: Launcher | None = None
+    local_workers: int = 0
     token: str | None = field(default=None, repr=False)
 
     @cached_property
@@ -161,6 +164,9 @@ class _Collector:
         workers = self._monitor.update(self._progress.cluster)
         if launcher:
             launcher.update(client, workers, self._left)
+        elif len(workers) < self._remote.local_workers:
+            # Dask gives up a worker that takes 15 s to restart, or that closed by itself.
+            client.cluster.scale(self._remote.local_workers)
         if workers:
             if self._no_workers_since is not None:
                 self._progress.restart_clocks()
@@ -169,8 +175,14 @@ class _Collector:
             self._no_workers_since = time.monotonic()
             logger.info("Waiting for workers.")
         elif time.monotonic() - self._no_workers_since > self._remote.wait:
-            cure = launcher.advice() if launcher else "Start some with `dask worker`."
-            raise ClusterError(f"No worker came in {self._remote.wait:.0f} s. {cure}")
+            raise ClusterError(f"No worker came in {self._remote.wait:.0f} s. {self._advice()}")
+
+    def _advice(self) -> str:
+        if self._remote.launcher:
+            return self._remote.launcher.advice()
+        if self._remote.local_workers:
+            return "This machine may be short of memory: try fewer --workers."
+        return "Start some with `dask worker`."
 
 
 @dataclass

@@ -85,6 +85,20 @@ def test_workers_start_whatever_the_current_and_the_temporary_folder_are_like(ca
         subprocess.run([*sweep, f"out{len(str(temporary))}"], cwd=out.parent, env=env, check=True)
 
 
+def test_a_local_worker_that_dask_has_given_up_is_replaced():
+    code = """
+from rsmdask.runtime import execution, on_demand, settings
+import distributed
+with on_demand.on_cluster(settings.Local(workers=1, wait="30s"), show_dashboard=False):
+    execution.parallel_map("abs", abs, [-1])
+    client = distributed.default_client()
+    client.retire_workers(list(client.nthreads()), close_workers=True)
+    print(execution.parallel_map("abs", abs, [-7]))
+"""
+    env = os.environ | {"DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT": "1s"}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=env) == "[7]\n"
+
+
 def test_workers_have_the_users_own_python_settings(monkeypatch):
     code = """
 import os
