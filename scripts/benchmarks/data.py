@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,9 +17,9 @@ DECODING = "baseline: decoding"
 FORMAT_SAMPLES = 2400
 
 
-def ingest_row(name: str, source: Path, store: Path, **options: Any) -> Row:
+def ingest_row(name: str, source: Path, store: Path) -> Row:
     baseline = {DECODING: lambda: Timed(float(python(decoding.__file__, source)))}
-    return Row(name, partial(rsmdask.ingest, source, store, **options), baseline, emptying(store))
+    return Row(name, partial(rsmdask.ingest, source, store), baseline, emptying(store))
 
 
 def ingest(given: Input, folder: Path) -> Iterator[Row]:

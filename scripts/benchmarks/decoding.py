@@ -17,8 +17,7 @@ from PIL import Image
 
 
 def decode(content: bytes) -> np.ndarray:
-    image = Image.open(io.BytesIO(content))
-    return np.asarray(image.convert("L") if image.mode == "RGB" else image)
+    return np.asarray(Image.open(io.BytesIO(content)))
 
 
 def decode_share(source: Path, names: list[str]) -> None:
