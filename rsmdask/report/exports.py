@@ -54,6 +54,8 @@ def export_files(result: xr.Dataset, summary: Summary, sections: Sequence[Sectio
     if summary["kind"] == "sweep":
         single = [name for name in single if result[name].dtype.kind == "f"]
         return files | {"accuracy.csv": partial(_means, result, single)}
+    if reading.has_ranks(result):
+        files["misidentified.csv"] = lambda: as_csv(_miss_rows(result))
     if "pair_histogram" in result:
         files["histograms.csv"] = partial(_histograms, result)
     return {
@@ -62,7 +64,6 @@ def export_files(result: xr.Dataset, summary: Summary, sections: Sequence[Sectio
             _long_csv, result, result[[*single, "probes"]], result.accuracy.dims
         ),
         "paired-tests.csv": partial(_long_csv, result, result[["p_value"]], result.p_value.dims),
-        "misidentified.csv": lambda: as_csv(_miss_rows(result)),
         **score_files(result),
     }
 
