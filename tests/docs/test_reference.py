@@ -11,7 +11,8 @@ import typer
 
 import rsmdask
 from rsmdask.cli import app
-from rsmdask.methods.registry import BUILT_IN, load_methods
+from rsmdask.methods.built_in import BUILT_IN, PRECOMPUTED
+from rsmdask.methods.registry import load_methods
 from rsmdask.runtime.settings import Settings
 from tests.docs.pages import ROOT, code, rows
 
@@ -47,7 +48,7 @@ def test_every_flag_is_listed_with_its_default(command):
     listed = {
         flag.split()[0]: row["Default"]
         for row in rows_with("Flag")
-        if {"all", command.name} & set(row["Commands"].split(", "))
+        if command.name in row["Commands"].split(", ")
         for flag in code(row["Flag"])
     }
     options = [each for each in command.params if each.param_type_name == "option"]
@@ -103,14 +104,19 @@ def test_every_variable_is_listed_with_its_dimensions(inputs, tmp_path):
 
 def test_every_variable_of_a_data_set_is_listed(inputs, tmp_path):
     manifest = tmp_path / "manifest.csv"
-    manifest.write_text(f"path,palm,person\n{inputs}/photos/ann_1.png,1,ann\n")
+    lines = (
+        f"{inputs}/photos/ann_{n}.png,1,ann,{split}" for n, split in ((1, "train"), (2, "test"))
+    )
+    manifest.write_text("\n".join(["path,palm,person,split", *lines]))
     variables = rsmdask.ingest(manifest, tmp_path / "data.zarr").variables
     assert listed_variables("A data set") == {name: each.dims for name, each in variables.items()}
 
 
 def test_every_method_is_listed():
     families = rows_with("Names", (ROOT / "docs" / "methods.md").read_text())
-    assert sorted(name for row in families for name in code(row["Names"])) == sorted(BUILT_IN)
+    assert sorted(name for row in families for name in code(row["Names"])) == sorted(
+        BUILT_IN | PRECOMPUTED
+    )
 
 
 def test_every_option_of_a_method_is_named():

@@ -60,8 +60,11 @@ def agreement(
             aligned = align(skin[some], others[some], tier)
             level = _level(levels_of(skin[some]), aligned.images, detail)
             is_fixed = (aligned.shifts < _STILL_SHIFT) & (level > _CHANCE)
-            still = levels_of(probes[some][is_fixed]), levels_of(others[some][is_fixed])
-            is_fixed[is_fixed] = _share_only_the_sensor(*still, aligned.images[is_fixed], detail)
+            if is_fixed.any():
+                still = levels_of(probes[some][is_fixed]), levels_of(others[some][is_fixed])
+                is_fixed[is_fixed] = _share_only_the_sensor(
+                    *still, aligned.images[is_fixed], detail
+                )
             better = level > found.level[some]
             found.level[some[better]] = level[better]
             found.is_fixed_pattern[some[better]] = is_fixed[better]
@@ -109,6 +112,8 @@ def _share_only_the_sensor(
     in_coarse, in_fine = (_correlation(spectra[0] * b, spectra[1] * b) for b in (coarse, fine))
     has_palm = (coarseness > _PALM_LIKE) | (in_coarse < _LESS_ALIKE * in_fine)
     suspect = has_palm | (coarseness > _FAINTLY_PALM_LIKE)
+    if not suspect.any():
+        return suspect
     first, second, aligned = (_whitened(x[suspect], detail)[0] for x in (first, second, aligned))
     lying, motion = _correlation(first, second), _explained_by_motion(first, second)
     # Less of a palm is asked of a clear pair that has not moved at all.
