@@ -57,7 +57,8 @@ def test_depth_lighting_batch_and_sizes_change_nothing(images, name):
     many = np.concatenate([images, images[::-1]])
     expected = prepared(images)(many)
     np.testing.assert_array_equal(expected[:48], expected[:47:-1])
-    np.testing.assert_array_equal(prepared(images, N=3, m=2, L=7)(images[5:6])[0], expected[5])
+    sizes = {"N": 3, "m": 2, "L": 7} if name.startswith("rsm") else {}
+    np.testing.assert_array_equal(prepared(images, **sizes)(images[5:6])[0], expected[5])
     for copy in (images * np.uint16(257), np.sqrt(images / 255)):
         np.testing.assert_array_equal(prepared(copy)(copy), expected[:48])
 

@@ -12,7 +12,7 @@ from dask.task_spec import TaskRef
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.metrics.figures import Figures
-from rsmdask.evaluation.plan.runs import Keep, Run, Work, even_blocks
+from rsmdask.evaluation.plan.runs import CellRun, Keep, Work, even_blocks
 from rsmdask.evaluation.study.axes import Axes
 from rsmdask.evaluation.study.splits import BandSplit
 from rsmdask.evaluation.tasks import nested
@@ -31,7 +31,7 @@ _PROBE_BYTES = 128 << 20  # for those of one task
 _TIMED_MEMBERS = 40
 
 
-class NestedRun(Run):
+class NestedRun(CellRun):
     """All probes of a split through one ensemble, such as every m and L of one N and repeat.
 
     ``axes`` has the values of the nested and the ensemble option, where they vary. ``spec`` has

@@ -10,7 +10,7 @@ from dask.task_spec import List, TaskRef
 
 from rsmdask.errors import InputError
 from rsmdask.evaluation.metrics.figures import Figures, all_pairs_figures
-from rsmdask.evaluation.plan.runs import Keep, Run, Work, even_blocks
+from rsmdask.evaluation.plan.runs import CellRun, Keep, Work, even_blocks
 from rsmdask.evaluation.study.splits import BandSplit
 from rsmdask.evaluation.tasks import pairs
 from rsmdask.evaluation.tasks.builder import GraphBuilder
@@ -27,7 +27,7 @@ _MOST_TILES = 8  # in a task
 _GENUINE = "genuine"  # the name of that part
 
 
-class PairsRun(Run):
+class PairsRun(CellRun):
     """One setting of a method on the probes of a split. Fused bands each have a split."""
 
     def __init__(

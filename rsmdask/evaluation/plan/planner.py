@@ -12,7 +12,7 @@ from rsmdask.evaluation.metrics.figures import Figures
 from rsmdask.evaluation.plan.checkpoints import Checkpoints
 from rsmdask.evaluation.plan.nested import NestedRun
 from rsmdask.evaluation.plan.pairs import PairsRun
-from rsmdask.evaluation.plan.runs import Keep, Run, Work
+from rsmdask.evaluation.plan.runs import CellRun, Keep, Work
 from rsmdask.evaluation.plan.scoring import ScoringRun
 from rsmdask.evaluation.study.axes import Axes
 from rsmdask.evaluation.study.splits import BandSplit, Position, positions
@@ -69,8 +69,8 @@ class Planner:
 
     def __init__(self, job: Job, checkpoints: Checkpoints) -> None:
         self._job, self._checkpoints = job, checkpoints
-        self._runs: dict[Hashable, Run] = {}
-        self._receivers: dict[Run, list[Callable[[Figures], None]]] = defaultdict(list)
+        self._runs: dict[Hashable, CellRun] = {}
+        self._receivers: dict[CellRun, list[Callable[[Figures], None]]] = defaultdict(list)
 
     def add(
         self,
@@ -82,7 +82,7 @@ class Planner:
     ) -> None:
         """``receive`` gets the figures of each position in the grid, once they are known."""
         for position, specs in settings.points:
-            run: Run
+            run: CellRun
             draw = specs[0].draw(splits[0].seed, repeat)
             read = [split.read_by(spec) for split, spec in zip(splits, specs, strict=True)]
             if settings.nested is not None:
@@ -126,7 +126,7 @@ class Planner:
         has_figures = self._deliver(work.run)
         self._checkpoints.save(work.run.key, checkpoints, changes_result=has_figures)
 
-    def _deliver(self, run: Run) -> bool:
+    def _deliver(self, run: CellRun) -> bool:
         figures = run.take_figures()
         for receive in self._receivers[run] if figures else ():
             receive(figures or {})

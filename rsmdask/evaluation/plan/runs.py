@@ -23,7 +23,7 @@ class Keep(IntEnum):
     SCORES = 4
 
 
-class Run(ABC):
+class CellRun(ABC):
     """The work behind one or more cells, and the checkpoints that it has so far."""
 
     key: str
@@ -52,7 +52,7 @@ class Work(ABC):
     """One task of a run, whose result is stored."""
 
     stage: ClassVar[str]
-    run: Run
+    run: CellRun
 
     @property
     @abstractmethod

@@ -10,7 +10,7 @@ from dask.task_spec import List, TaskRef
 
 from rsmdask.evaluation.metrics.figures import Figures, identification_figures, rank_figures
 from rsmdask.evaluation.metrics.rates import joined
-from rsmdask.evaluation.plan.runs import Keep, Run, Work, even_blocks
+from rsmdask.evaluation.plan.runs import CellRun, Keep, Work, even_blocks
 from rsmdask.evaluation.study.splits import BandSplit
 from rsmdask.evaluation.tasks import scoring
 from rsmdask.evaluation.tasks.builder import GraphBuilder
@@ -27,7 +27,7 @@ _TASKS_PER_SLOT = 4  # so that the last ones end at about the same time
 _NEEDED = {Keep.FIGURES: "genuine", Keep.SCORES: "scores"}  # in a checkpoint
 
 
-class ScoringRun(Run):
+class ScoringRun(CellRun):
     """One setting of a method on one split. Fused bands each have a spec and a split."""
 
     def __init__(
@@ -66,7 +66,7 @@ class ScoringRun(Run):
         return figures
 
     @classmethod
-    def cut(cls, runs: Sequence[Self], slots: int) -> list["Identification"]:
+    def cut(cls, runs: Sequence[Self], slots: int) -> list["ScoringWork"]:
         missing = {run: [part for part in run.blocks if part not in run._outcomes] for run in runs}
         fair_share = sum(map(len, missing.values())) // (_TASKS_PER_SLOT * slots)
         work = []
@@ -77,12 +77,12 @@ class ScoringRun(Run):
                 else 1
             )
             for some in even_blocks(range(len(parts)), -(-len(parts) // bulk)):
-                work.append(Identification(run, parts[some.start : some.stop]))
+                work.append(ScoringWork(run, parts[some.start : some.stop]))
         return work
 
 
 @dataclass(frozen=True)
-class Identification(Work):
+class ScoringWork(Work):
     """Some blocks of a run's probes."""
 
     stage = "Identify probes"

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Draw, Matcher
-from rsmdask.methods.holistic.projection import Holistic, Projection, blocks, distances
+from rsmdask.methods.holistic.projection import Holistic, LinearMatcher, blocks, distances
 from rsmdask.methods.rsm.directions import discriminant_directions
 from rsmdask.methods.rsm.scatter import (
     NEGLIGIBLE,
@@ -36,7 +36,7 @@ class PCA2D(Holistic):
 
     def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
         images, axes = analysis
-        return Projection.of(images, axes[:, : self.components])
+        return LinearMatcher.of(images, axes[:, : self.components])
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class LDA2D(Holistic):
 
     def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
         images, directions = analysis
-        return Projection.of(images, directions[:, : self.components], by_column=True)
+        return LinearMatcher.of(images, directions[:, : self.components], by_column=True)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class LPP2D(Holistic):
 
     def analyse(self, prepared: np.ndarray, palms: np.ndarray) -> Analysis:
         axes = principal_axes(prepared)
-        features = Projection.of(prepared, axes).encode(prepared)
+        features = LinearMatcher.of(prepared, axes).encode(prepared)
         affinity = _heat_kernel_graph(features, min(self.neighbours, len(features) - 1))
         shape = (-1, axes.shape[1])
         weighted = affinity.sum(axis=1)[:, None] * features
@@ -77,7 +77,7 @@ class LPP2D(Holistic):
 
     def fit_analysed(self, analysis: Analysis, draw: Draw) -> Matcher:
         images, axes, directions = analysis
-        return Projection.of(images, axes @ directions[:, : self.components])
+        return LinearMatcher.of(images, axes @ directions[:, : self.components])
 
 
 def principal_axes(images: np.ndarray) -> np.ndarray:

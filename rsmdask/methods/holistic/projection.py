@@ -43,11 +43,11 @@ class Holistic(Method):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> Matcher:
         _, fields, *_ = json.loads(arrays["matcher"].tobytes())
-        return Projection(arrays["matcher-mean"], arrays["matcher-vectors"], **fields)
+        return LinearMatcher(arrays["matcher-mean"], arrays["matcher-vectors"], **fields)
 
 
 @dataclass(frozen=True)
-class Projection(Matcher):
+class LinearMatcher(Matcher):
     """Features ``(image - mean) @ vectors``; the score is minus their Euclidean distance.
 
     ``vectors`` maps a whole image, each of its rows or, ``by_column``, each of its columns. Its
@@ -61,7 +61,9 @@ class Projection(Matcher):
     by_column: bool = False
 
     @classmethod
-    def of(cls, images: np.ndarray, vectors: np.ndarray, by_column: bool = False) -> "Projection":
+    def of(
+        cls, images: np.ndarray, vectors: np.ndarray, by_column: bool = False
+    ) -> "LinearMatcher":
         """Centre and scale the map on the training ``images``, less any vector that is zero."""
         vectors = vectors[:, vectors.any(axis=0)]
         if not vectors.size:

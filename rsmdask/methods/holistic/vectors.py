@@ -8,7 +8,7 @@ import numpy as np
 from rsmdask.errors import InputError
 from rsmdask.methods.contract import Draw, Matcher
 from rsmdask.methods.holistic.matrices import discriminants, principal_axes
-from rsmdask.methods.holistic.projection import Holistic, Projection
+from rsmdask.methods.holistic.projection import Holistic, LinearMatcher
 from rsmdask.methods.rsm.scatter import Moments, principal_basis
 
 LARGEST_PROBLEM = 4096  # the side of the covariance or Gram matrix, whichever is smaller
@@ -60,7 +60,7 @@ class PCA(Holistic):
         return PrincipalComponents.of(prepared, palms)
 
     def fit_analysed(self, analysis: PrincipalComponents, draw: Draw) -> Matcher:
-        return Projection.of(analysis.images, analysis.leading(self.components))
+        return LinearMatcher.of(analysis.images, analysis.leading(self.components))
 
 
 @dataclass(frozen=True)
@@ -71,5 +71,7 @@ class LDA(PCA):
 
     def fit_analysed(self, analysis: PrincipalComponents, draw: Draw) -> Matcher:
         images, vectors = analysis.images, analysis.leading(self.components)
-        reduced = Projection.of(images, vectors).encode(images)
-        return Projection.of(images, vectors @ discriminants(reduced[:, :, None], analysis.palms))
+        reduced = LinearMatcher.of(images, vectors).encode(images)
+        return LinearMatcher.of(
+            images, vectors @ discriminants(reduced[:, :, None], analysis.palms)
+        )
