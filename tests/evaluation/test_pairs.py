@@ -108,3 +108,11 @@ def test_what_all_pairs_cannot_do_is_refused(arguments, cause):
         rsmdask.evaluate(
             **{"dataset": OTHER, "methods": "pca", "protocol": "all-pairs"} | arguments
         )
+
+
+def test_all_pairs_results_combine_and_reach_a_report(tmp_path):
+    sets = {"a": shuffled(12, 4), "b": shuffled(9, 5)}
+    tables = [rsmdask.evaluate(sets, method, protocol="all-pairs") for method in ("pca", "lrc")]
+    combined = rsmdask.combine_results(tables)
+    assert combined.pair_eer.notnull().all() and "predicted" not in combined
+    rsmdask.write_report(combined, tmp_path / "report.html", export=tmp_path / "export")

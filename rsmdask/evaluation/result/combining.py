@@ -57,7 +57,7 @@ def combine_results(results: Sequence[xr.Dataset] | Mapping[str, xr.Dataset]) ->
     is_one = len(joined) == 1 and not any("dataset" in result.dims for result in given)
     combined = joined.popitem()[1] if is_one else join_datasets(joined)
     if "method" in combined.dims:
-        tested = p_values(*(combined[name].variable for name in ("accuracy", "true_rank", "palm")))
+        tested = p_values(combined.variables)
         combined = combined.assign(p_value=tested).assign_coords(rival=combined.method.values)
     return combined.assign_attrs(_call_of(combined, parts))
 

@@ -70,7 +70,8 @@ def with_palms_as_text(result: xr.Dataset) -> xr.Dataset:
     if "palm" not in result.coords:
         return result
     none = nobody(result.palm.values)
-    as_text = {v: result[v].astype(str).where(result[v] != none, "") for v in PALM_VARIABLES}
+    palms = {name: result[name] for name in PALM_VARIABLES if name in result}
+    as_text = {name: named.astype(str).where(named != none, "") for name, named in palms.items()}
     return result.assign(as_text).assign_coords(palm=result.palm.astype(str))
 
 

@@ -42,13 +42,13 @@ class Table:
         self._coords["candidate"] = data.labels.names
         self._dims: dict[str, tuple[str, ...]] = {}
         self._values: dict[str, np.ndarray] = {}
-        self._has_probes = "true_rank" in variables
+        self._is_evaluation = "method" in axes
         self._genuine: dict[tuple[int, ...], dict[int, _GenuineScores]] = defaultdict(dict)
 
         for name in variables:
-            if name in BY_CELL:
+            if name in BY_CELL and not (name in BY_PROBE and data.protocol == ALL_PAIRS):
                 self._declare(name, self._cell + BY_CELL[name].dims, BY_CELL[name].fill)
-        if self._has_probes:
+        if self._is_evaluation:
             for name in ("accuracy_interval", "eer_interval"):
                 self._declare(name, (*self._cell[:-1], "bound"), np.nan)
         if "scores" in variables:
@@ -72,7 +72,7 @@ class Table:
         if "scores" in figures and position["repeat"] == 0:
             where = (*cell[:-1], probes[:, None], split.enrolled_palms)
             self._put("scores", where, figures["scores"])
-        if self._has_probes:
+        if self._is_evaluation:
             palms = figures.get("genuine_palms", split.probes.palms)
             repeats = self._genuine[cell[:-1]]
             repeats[cell[-1]] = _GenuineScores(figures["fmr_at_genuine"], palms)
@@ -87,11 +87,11 @@ class Table:
         shown["failures"] = self._failures
         used = {dim for dims in self._dims.values() for dim in dims} - {"sample"}
         coords = {dim: self._coords[dim] for dim in dict.fromkeys([*self._cell, *sorted(used)])}
-        if self._has_probes:
+        if self._is_evaluation:
             coords["palm"] = xr.Variable("sample", labels.names[labels.palms])
             coords["session"] = xr.Variable("sample", labels.sessions)
             coords["rival"] = coords["method"]
-            shown["p_value"] = p_values(shown["accuracy"], shown["true_rank"], coords["palm"])
+            shown["p_value"] = p_values(shown | {"palm": coords["palm"]})
         main = "pair_eer" if self._data.protocol == ALL_PAIRS else "accuracy"
         return xr.Dataset(shown, coords, {"missing": int(np.isnan(self._values[main]).sum())})
 
@@ -115,15 +115,15 @@ class Table:
 
     def _mark_splits(self) -> None:
         dims = tuple(dim for dim in SPLIT_DIMS if dim in self._cell)
-        for name in ("probes", "attempts", *["enrolled_palms"] * self._has_probes):
+        for name in ("probes", "attempts", *["enrolled_palms"] * self._is_evaluation):
             self._declare(name, dims, 0)
-        for name in ("is_probe", "is_enrolled") if self._has_probes else ():
+        for name in ("is_probe", "is_enrolled") if self._is_evaluation else ():
             self._declare(name, (*dims, "sample"), False)
         for position, split, bands in self._data.splits:
             at = self._index(position, dims)
             self._values["probes"][at] = len(split.probes)
             self._values["attempts"][at] = split.attempts
-            if self._has_probes:
+            if self._is_evaluation:
                 self._values["enrolled_palms"][at] = len(bands[0].enrolled_palms)
                 self._values["is_probe"][at][split.probes] = True
                 self._values["is_enrolled"][at][split.gallery] = True
@@ -169,19 +169,24 @@ class Table:
         )
 
 
-def p_values(accuracy: xr.Variable, true_rank: xr.Variable, palm: xr.Variable) -> xr.Variable:
+def p_values(variables: Mapping[Any, xr.Variable]) -> xr.Variable:
     """The paired test of every two methods whose repeats have all finished."""
+    accuracy, true_rank = variables["accuracy"], variables.get("true_rank")
+    order = [dim for dim in accuracy.dims if dim != "repeat"]
+    if true_rank is None:  # under all-pairs
+        shape = [accuracy.sizes[dim] for dim in (*order, "method")]
+        return xr.Variable([*order, "rival"], np.full(shape, np.nan))
     dims = [dim for dim in accuracy.dims if dim not in ("method", "repeat")]
     ranks = true_rank.transpose(*dims, "method", "sample", "repeat").values
     is_finished = ~np.isnan(accuracy.transpose(*dims, "method", "repeat").values).any(axis=-1)
     errors = np.where(is_finished[..., None], (ranks > 1).sum(axis=-1), np.nan)
     sizes = {dim: true_rank.sizes[dim] for dim in (*dims, "sample")}
-    palms, found = palm.set_dims(sizes).values, np.empty((*errors.shape[:-1], errors.shape[-2]))
+    palms = variables["palm"].set_dims(sizes).values
+    found = np.empty((*errors.shape[:-1], errors.shape[-2]))
     for at in np.ndindex(errors.shape[:-2]):
         numbers = np.unique(palms[at], return_inverse=True)[1]
         by_palm = [np.bincount(numbers, method) for method in errors[at]]
         found[at] = uncertainty.paired_p_values(np.array(by_palm))
-    order = [dim for dim in accuracy.dims if dim != "repeat"]
     return xr.Variable([*dims, "method", "rival"], found).transpose(*order, "rival")
 
 
