@@ -138,23 +138,29 @@ def other_methods(given: Input, _: Path) -> Iterator[Row]:
 def all_pairs(given: Input, folder: Path) -> Iterator[Row]:
     """All pairs of ten random embeddings for each sample, on two workers of 1 GB."""
     random, count = np.random.default_rng(0), 10 * len(given.palms)
-    palms = np.arange(count) // 20
+    palms, pairs = np.arange(count) // 20, count * (count - 1) // 2
+    other = rsmdask.synth(palms=4, samples=2, size=16)
     dataset = rsmdask.from_arrays(random.integers(256, size=(count, 8, 8), dtype=np.uint8), palms)
 
+    def compare(file: Path) -> None:
+        """Without ``fit_on``, half of the palms would be set aside for learning."""
+        method = f"embeddings(file={file})"
+        table = rsmdask.evaluate(dataset, method, protocol="all-pairs", fit_on=other, repeats=1)
+        assert table.pair_counts.sum() == pairs
+
     def products(vectors: np.ndarray) -> Timed:
-        """Each pair once."""
+        """Each pair once, on two cores."""
         block = vectors[:BLOCK]
-        scores, other = block @ block.T, block.copy()
-        seconds = min(on_one_core(np.matmul, block, other.T, scores)[1] for _ in range(5))
-        return Timed(seconds * count * (count - 1) / 2 / scores.size / 2, is_estimate=True)
+        scores, copy = block @ block.T, block.copy()
+        seconds = min(on_one_core(np.matmul, block, copy.T, scores)[1] for _ in range(5))
+        return Timed(seconds * pairs / scores.size / 2, is_estimate=True)
 
     with warm_cluster(2, memory="1GB"):
         for size in (128, 512):
             vectors = random.standard_normal((palms[-1] + 1, size), np.float32)[palms]
             vectors += 1.5 * random.standard_normal(vectors.shape, np.float32)
             np.save(file := folder / f"{size}.npy", vectors)
-            method = f"embeddings(file={file})"
-            ours = partial(rsmdask.evaluate, dataset, method, protocol="all-pairs", repeats=1)
+            ours = partial(compare, file)
             bare = {"baseline: the matrix products": partial(products, vectors)}
             yield Row(f"All pairs of {count:,} embeddings of {size} numbers", ours, bare)
 
