@@ -13,7 +13,6 @@ from PIL import Image
 
 from rsmdask.errors import InputError
 from rsmdask.gallery import ids, listing
-from rsmdask.gallery.decisions import MOST_CANDIDATES
 from rsmdask.gallery.gallery import Gallery
 from rsmdask.gallery.thresholds import FMR, FPIR
 from rsmdask.imaging.quality import failures_and_quality
@@ -22,7 +21,7 @@ from rsmdask.service import schemas
 from rsmdask.service.uploads import form_schema, read_upload
 from rsmdask.service.workers import Cut, Identify, Verify, Workers
 
-_MOST_IDS, _MOST_CLAIMS = 10_000, 16
+_MOST_IDS, _MOST_CANDIDATES, _MOST_CLAIMS = 10_000, 100, 16
 
 _Rate = Annotated[float, Query(gt=0, lt=1, description="The share of strangers that may pass.")]
 
@@ -32,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 @router.post("/identify", response_model=schemas.Identification, openapi_extra=form_schema())
 async def identify(
-    request: Request, top: Annotated[int, Query(ge=1, le=MOST_CANDIDATES)] = 5, fpir: _Rate = FPIR
+    request: Request, top: Annotated[int, Query(ge=1, le=_MOST_CANDIDATES)] = 5, fpir: _Rate = FPIR
 ) -> Any:
     """Find the palm. Several images, frames or a person's two hands, make one decision."""
     found = await _workers(request).decide(Identify(top, fpir), await _cut(request))

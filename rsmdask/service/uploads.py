@@ -29,6 +29,10 @@ class Upload(NamedTuple):
 
 class _Parser(MultiPartParser):
     spool_max_size = MOST_UPLOAD_BYTES
+    is_whole = False  # Starlette would drop an unfinished last part without a word
+
+    def on_end(self) -> None:
+        self.is_whole = True
 
 
 async def read_upload(request: Request) -> Upload:
@@ -46,6 +50,8 @@ async def read_upload(request: Request) -> Upload:
     except MultiPartException as error:
         raise HTTPException(HTTPStatus.BAD_REQUEST, f"{error.message} {_HOW}") from None
     try:
+        if not parser.is_whole:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, f"The form is empty or cut short. {_HOW}")
         if unknown := form.keys() - {"image", "metadata"}:
             raise InputError(
                 f"The form has a field {min(unknown)!r:.60}, and options go in the URL. {_HOW}"

@@ -4,7 +4,7 @@
 
 The first half of the palms is enrolled, with one sample each, and the others are strangers. Probes
 are 6 samples of each palm's second capture session. Each two neighbouring palms are taken as one
-person's. A lax rate lets enough strangers in to show that deciding together adds none.
+person's. The lax rate is there because the usual one lets too few strangers in to count.
 """
 
 import argparse

@@ -51,7 +51,7 @@ def test_nothing_to_decide_from(gallery, palms):
     assert not gallery.identify(palms[0, :2], together=True).accepted.item()
 
 
-def test_real_frames_are_missed_less_and_let_no_more_strangers_in(tongji, tmp_path):
+def test_real_frames_are_missed_no_more_often_and_let_no_stranger_in(tongji, tmp_path):
     palm = np.unique(tongji.palm, return_inverse=True)[1]
     first, later = (np.flatnonzero((tongji.session == s).values & (palm < 80)) for s in (1, 2))
     gallery = Gallery.create(tmp_path / "g", tongji.isel(sample=first[palm[first] < 40][::5]))

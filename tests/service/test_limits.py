@@ -39,7 +39,7 @@ def test_bad_uploads_are_refused_with_their_cause(client, served, palms):
         ({"files": {"image": huge.getvalue()}}, 422, "over 64 megapixels"),
         ({"files": [("image", good)] * 17}, 400, "16"),
         ({"content": b"nonsense", "headers": MULTIPART}, 400, "multipart"),
-        ({"content": PART + good, "headers": MULTIPART}, 422, "no image"),
+        ({"content": PART + good, "headers": MULTIPART}, 400, "cut short"),
         ({"files": {"image": bytes(33_000_000)}}, 413, "32,000,000"),
         ({"content": iter([PART, *[bytes(10**6)] * 33]), "headers": MULTIPART}, 413, "too large"),
         ({"files": {"image": good}, "data": {"metadata": "[" * 9999}}, 422, "not JSON"),
