@@ -28,7 +28,7 @@ class Channel:
         self.is_unlikely = is_unlikely
         self.greys = np.array(greys, order="C")  # one type of array, so that Numba compiles once
         self._reductions = {1: self.greys}
-        self.thumbnail_factor = max(1, round(math.sqrt(greys.size) / _THUMBNAIL_SIZE))
+        self.thumbnail_factor = max(1, 2 * round(math.sqrt(greys.size) / _THUMBNAIL_SIZE / 2))
 
     @property
     def thumbnail(self) -> np.ndarray:
@@ -50,8 +50,8 @@ class Channel:
 
     def patch(self, centre: complex, step: complex, rows: int, cols: int) -> np.ndarray:
         """Read float32 (rows, cols) around `centre`, where one column to the right is `step`."""
-        # Averaging first keeps noise out.
-        factor = max(1, min(int(abs(step) + 0.25), min(self.greys.shape) // 2))
+        # Averaging first keeps noise out, and patches share the few powers of two.
+        factor = 2 ** int(math.log2(max(1, min(1.2 * abs(step), min(self.greys.shape) / 2))))
         centre = enlarged(centre, 1 / factor)
         return linear_grid(self.reduced(factor), centre, step / factor, rows, cols)
 
@@ -61,7 +61,9 @@ class Channel:
 
     def reduced(self, factor: int) -> np.ndarray:
         if factor not in self._reductions:
-            self._reductions[factor] = np.array(Image.fromarray(self.greys).reduce(factor))
+            start = 2 if factor % 2 == 0 and factor > 2 else 1  # only one pass reads every pixel
+            reduced = Image.fromarray(self.reduced(start)).reduce(factor // start)
+            self._reductions[factor] = np.array(reduced)
         return self._reductions[factor]
 
 

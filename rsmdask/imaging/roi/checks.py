@@ -91,14 +91,14 @@ def _faintness(channel: Channel, a: Valley, b: Valley) -> Excesses:
 def _sameness(photo: Photo, a: Valley, b: Valley) -> Excesses:
     """A channel can stretch a crease into a gap, so compare the photo's own colours."""
     up = -1j * (b.point - a.point)
-    points = np.add.outer([a.middle, b.middle], up * np.array([-0.12, 0.05, 0.1, 0.15]))
-    rows = points.imag.round().astype(int).clip(0, photo.shape[0] - 1)
-    cols = points.real.round().astype(int).clip(0, photo.shape[1] - 1)
-    colours = photo.pixels[rows, cols].reshape(2, 4, -1) + 1.0
-    skin, gap = colours[:, :1], colours[:, 1:]
-    return {
-        "the gaps look like skin": (0.33 - (abs(gap - skin) / np.maximum(gap, skin)).max()) / 0.06
-    }
+    (rows, cols), most = photo.shape, 0.0
+    for valley in a, b:
+        points = (valley.middle + up * height for height in (-0.12, 0.05, 0.1, 0.15))
+        places = ((min(max(p.imag, 0), rows - 1), min(max(p.real, 0), cols - 1)) for p in points)
+        skin, *gap = (photo.pixels[round(r), round(c), ...].ravel().tolist() for r, c in places)
+        pairs = (pair for colour in gap for pair in zip(colour, skin, strict=True))
+        most = max(most, *(abs(one - other) / (max(one, other) + 1) for one, other in pairs))
+    return {"the gaps look like skin": (0.33 - most) / 0.06}
 
 
 def _shape(channel: Channel, light: np.ndarray, a: Valley, b: Valley) -> Excesses:

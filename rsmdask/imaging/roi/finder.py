@@ -94,7 +94,10 @@ def _by_landmarks(photo: Photo, hand_model: str) -> Roi | None:
         # Where a sensor's window cuts the fingers off, the model may be far out.
         is_whole, fault = hand.has_fingertips_in(photo.shape), _fault_of(hand)
         near = None if fault else search_near(photo, hand.valleys)
-        found = near if near and is_whole else _plain_palm(photo, hand, is_whole) or near
+        found = near
+        if not (near and is_whole):
+            most_misfit = MOST_MISFIT / 2 if near or is_whole else MOST_MISFIT
+            found = _plain_palm(photo, hand, most_misfit) or near
         if found:
             return _square_of(found, photo.grey)
         if not fault:
@@ -106,10 +109,11 @@ def _by_landmarks(photo: Photo, hand_model: str) -> Roi | None:
     return None
 
 
-def _plain_palm(photo: Photo, hand: Hand, is_whole: bool) -> Candidate | None:
+def _plain_palm(photo: Photo, hand: Hand, most_misfit: float) -> Candidate | None:
     """What the outline shows, if that is plain enough to overrule the landmarks."""
+    is_whole = hand.has_fingertips_in(photo.shape)
     found = search_outline(photo, thorough=not is_whole)
-    if found is None or found.misfit.total > MOST_MISFIT / 2:
+    if found is None or found.misfit.total >= most_misfit:
         return None
     if is_whole and not _fault_of(hand) and distance(hand.valleys, found.pair) > 0.3:
         return None
@@ -128,8 +132,8 @@ def _fault_of(hand: Hand) -> str:
 
 def _by_outline(photo: Photo, no_hand: str) -> Roi:
     found = search_outline(photo)
-    if found is None or not found.is_credible:
-        raise NoRoiError(_why_not(found, photo.grey) or no_hand)
+    if found is None or not (found.is_credible or found.has_shut_gap):
+        raise NoRoiError(_fault_of_light(photo.grey) or no_hand)
     most_grain = _MOST_GRAIN_IN_GREY if photo.pixels.ndim == 2 else _MOST_GRAIN_IN_COLOUR
     if lengthwise_grain(photo.grey, found.pair) > most_grain:
         # With no fingers beyond it, the square lies on the fingers themselves.
@@ -137,6 +141,8 @@ def _by_outline(photo: Photo, no_hand: str) -> Roi:
         fingers = (first + second) / 2 - 0.5j * (second - first)
         has_fingers = 0 < fingers.imag < photo.shape[0] and 0 < fingers.real < photo.shape[1]
         raise NoRoiError(refusals.BACK if has_fingers else no_hand)
+    if found.has_shut_gap:
+        raise NoRoiError(refusals.SHUT_GAP)
     return _square_of(found, photo.grey)
 
 
@@ -148,9 +154,7 @@ def _square_of(found: Candidate, grey: Channel) -> Roi:
     return dataclasses.replace(roi, covered=covered)
 
 
-def _why_not(best: Candidate | None, grey: Channel) -> str:
-    if best and best.has_shut_gap:
-        return refusals.SHUT_GAP
+def _fault_of_light(grey: Channel) -> str:
     if grey.white < _NEARLY_BLACK:
         return refusals.TOO_DARK
     return refusals.TOO_LIGHT if grey.black > _WASHED_OUT else ""

@@ -64,10 +64,13 @@ def _inscribed_discs(channel: Channel, thorough: bool) -> Iterator[tuple[complex
     depths = []
     for threshold in _THRESHOLDS[: None if thorough else 2]:
         skin = channel.thumbnail > channel.grey_at(threshold)
+        # Half the resolution serves a hand that fills the image, in a third of the time.
+        stride = 2 if not thorough and np.count_nonzero(skin) > skin.size / 3 else 1
+        skin = skin[::stride, ::stride]
         skin[0] = skin[-1] = skin[:, 0] = skin[:, -1] = False
         depths.append(depth := scipy.ndimage.distance_transform_edt(skin))
         row, col = divmod(int(depth.argmax()), depth.shape[1])
-        yield complex(col, row), float(depth[row, col])
+        yield stride * complex(col, row), stride * float(depth[row, col])
     for depth in depths if thorough else []:
         peaks = skimage.feature.peak_local_max(
             depth, 6, threshold_rel=0.4, exclude_border=False, num_peaks=3
@@ -117,8 +120,8 @@ def _pairs_around(
                 point = _valley_at(channel, centre + radius * dip, radius * dip / abs(dip))
                 if point and not _is_near(valley := (point - centre) / radius, valleys):
                     valleys.append(valley)
-        new = [(a, b) for a, b in permutations(valleys, 2) if (a, b) not in given]
-        fitting = sorted((pair for pair in new if _misfit(pair) < 12), key=_misfit)
+        new = {pair: _misfit(pair) for pair in permutations(valleys, 2) if pair not in given}
+        fitting = sorted((pair for pair in new if new[pair] < 12), key=new.__getitem__)
         for first, second in fitting[:_MOST_PAIRS]:
             given.add((first, second))
             yield centre + radius * first, centre + radius * second
