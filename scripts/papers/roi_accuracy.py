@@ -102,8 +102,9 @@ def main() -> None:
         cut, hands, identified = end_to_end(given.folder, name, given.hand_model, preview)
         some = read_hands(given.folder, name, every=max(1, hands // 16))
         moved = moves(some, 3, given.hand_model)
+        share = "one sample a palm" if np.isnan(identified) else f"{identified:.1%}"
         print(
-            f"| {name} | {cut} of {hands} | {identified:.1%} | {np.isfinite(moved).sum()} of"
+            f"| {name} | {cut} of {hands} | {share} | {np.isfinite(moved).sum()} of"
             f" {len(moved)} | {(moved > MISPLACED).sum()} | {128 * np.nanmedian(moved):.1f} |"
         )
 

@@ -94,10 +94,8 @@ def _by_landmarks(photo: Photo, hand_model: str) -> Roi | None:
         # Where a sensor's window cuts the fingers off, the model may be far out.
         is_whole, fault = hand.has_fingertips_in(photo.shape), _fault_of(hand)
         near = None if fault else search_near(photo, hand.valleys)
-        found = near
-        if not (near and is_whole):
-            most_misfit = MOST_MISFIT / 2 if near or is_whole else MOST_MISFIT
-            found = _plain_palm(photo, hand, most_misfit) or near
+        found = near if near and is_whole else _plain_palm(photo, hand, not (near or is_whole))
+        found = found or near
         if found:
             return _square_of(found, photo.grey)
         if not fault:
@@ -109,11 +107,12 @@ def _by_landmarks(photo: Photo, hand_model: str) -> Roi | None:
     return None
 
 
-def _plain_palm(photo: Photo, hand: Hand, most_misfit: float) -> Candidate | None:
+def _plain_palm(photo: Photo, hand: Hand, is_last_resort: bool) -> Candidate | None:
     """What the outline shows, if that is plain enough to overrule the landmarks."""
     is_whole = hand.has_fingertips_in(photo.shape)
-    found = search_outline(photo, thorough=not is_whole)
-    if found is None or found.misfit.total >= most_misfit:
+    # A thorough search is slow in a busy colour photo, and seldom beats the landmarks there.
+    found = search_outline(photo, thorough=is_last_resort and photo.pixels.ndim == 2)
+    if found is None or found.misfit.total >= MOST_MISFIT / (1 if is_last_resort else 2):
         return None
     if is_whole and not _fault_of(hand) and distance(hand.valleys, found.pair) > 0.3:
         return None

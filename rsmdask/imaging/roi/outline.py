@@ -86,7 +86,7 @@ def _contours(channel: Channel) -> list[list[np.ndarray]]:
         return []  # in noise or gravel they are countless, and none is a hand's
     for threshold in _THRESHOLDS[:3]:
         lines = sorted(skimage.measure.find_contours(greys, channel.grey_at(threshold)), key=len)
-        contours.append([enlarged(line @ [1j, 1], factor) for line in lines[-4:]])
+        contours.append([factor * line @ [1j, 1] + enlarged(0, factor) for line in lines[-4:]])
     return contours
 
 

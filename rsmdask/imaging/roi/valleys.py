@@ -164,7 +164,7 @@ def _darkest_above(patch: np.ndarray, flare: float) -> tuple[int, int, float, fl
         reach = 2 + int(flare * up)
         line = patch[_ROWS // 2 - up, _COLS // 2 - reach : _COLS // 2 + reach + 1]
         if line.min() < patch[row, col]:
-            row, col = _ROWS // 2 - up, _COLS // 2 - reach + line.argmin()
+            row, col = _ROWS // 2 - up, _COLS // 2 - reach + int(line.argmin())
     return row, col, np.float64(patch[row, col]), np.float64(line.min())
 
 
