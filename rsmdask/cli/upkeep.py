@@ -21,7 +21,7 @@ from rsmdask.cli.gallery_options import (
 from rsmdask.cli.identifications import print_rows
 from rsmdask.errors import InputError
 from rsmdask.methods.notation import parse_assignments
-from rsmdask.report.text import NOTHING, plural, printable
+from rsmdask.report.text import NOTHING, printable
 
 _ROWS_SHOWN = 5
 
@@ -122,7 +122,7 @@ def test(
         print_json({"rates": assessment.rates()} | dataclasses.asdict(assessment))
         return
     rates, *lists = rsmdask.report.assessment_tables(assessment, _ROWS_SHOWN)
-    print(f"{rates.caption}, with {plural(assessment.gallery_palms, 'enrolled palm')}:")
+    print(f"{rates.caption}:")
     print(*rates.lines(), *rsmdask.report.assessment_notes(assessment), sep="\n")
     for table in lists:
         shown = f" ({table.caption.lower()})" if table.caption else ""

@@ -111,7 +111,8 @@ class Trial:
 
     def search(self):
         """The palms that one search finds. It must find each pair whole."""
-        found = self.gallery.search(IMAGES[:, 4], top=1, fpir=1e-6)
+        # A palm's last sample passes even where a model of few palms has a high threshold.
+        found = self.gallery.search(IMAGES[:, SAMPLES - 1], top=1, fpir=1e-6)
         palms = found.variables["candidate"][:, 0]
         there = np.array(list(map(number, palms))) == np.arange(len(IMAGES))
         there &= found.variables["accepted"]
