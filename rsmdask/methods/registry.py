@@ -88,7 +88,8 @@ def option_defaults(wanted: Sequence[str | Method]) -> dict[str, Any]:
             kind = _find(parse_method(method)[0])
             parameters = inspect.signature(kind).parameters.values()
             defaults |= {p.name: p.default for p in parameters if p.default is not p.empty}
-            for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+            fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+            for field in fields:
                 if callable(field.default_factory):
                     defaults[field.name] = field.default_factory()
         elif isinstance(method, Method):
@@ -106,7 +107,8 @@ def _load(wanted: str | Method, options: dict[str, Any]) -> MethodSpec:
     if isinstance(wanted, Method):
         label, name, method = getattr(wanted, "name", type(wanted).__name__), None, wanted
         for option in options.keys() & set(option_names(type(method))):
-            if not np.array_equal(getattr(method, option, None), options[option]):
+            own: Any = getattr(method, option, None)
+            if not np.array_equal(own, options[option]):
                 raise InputError(
                     f"{label} is given as an object, so set its {option} on the object."
                 )

@@ -185,9 +185,13 @@ class MethodSpec:
         return type(self), (self.label, self.name, self.code, method, self.equalize_first)
 
 
-@cache
 def option_names(kind: type) -> tuple[str, ...]:
     """The arguments that the class takes by name."""
+    return _option_names(kind)
+
+
+@cache
+def _option_names(kind: Any) -> tuple[str, ...]:
     by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
     return tuple(p.name for p in inspect.signature(kind).parameters.values() if p.kind in by_name)
 
