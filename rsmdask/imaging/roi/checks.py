@@ -109,6 +109,7 @@ def _shape(channel: Channel, light: np.ndarray, a: Valley, b: Valley) -> Excesse
     span = abs(b.point - a.point)
     return {
         "tiny hand": min((0.14 - span / min(channel.greys.shape)) / 0.03, 1.5),
+        "as small as an ROI": 1.5 * (max(channel.greys.shape) <= 160),
         "narrow palm": (0.68 - narrower) / 0.05,
         "broad palm": (narrower - 1.05) / 0.045,
         "endless palm": min((wider - 1.15) / 0.1, 2.5),

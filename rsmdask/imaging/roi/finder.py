@@ -84,7 +84,7 @@ def looks_like_whole_hand(image: np.ndarray) -> bool:
     if min(image.shape[:2]) < _SMALLEST_IMAGE:
         return False
     found = search_outline(Photo(working_copy(image)[0]), thorough=False)
-    return found is not None and found.is_credible
+    return found is not None and found.misfit.total < 0.75 * MOST_MISFIT
 
 
 def _by_landmarks(photo: Photo, hand_model: str) -> Roi | None:
