@@ -4,31 +4,44 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 import shutil
 import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from filelock import FileLock
 
 MOST_BYTES = 200 << 20
 
-_SOURCES = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from (rsmdask[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
-_IS_POSIX = os.name == "posix"
-_USER = os.geteuid() if _IS_POSIX else 0
+_PACKAGE = Path(__file__).parent
+_LOCK_SECONDS = 10  # a save takes milliseconds
+_USER = os.getuid() if hasattr(os, "getuid") else None  # Windows numbers no users
 
 
-def folder_for(name: str, *causes: Any) -> Path | None:
-    """For the code that ``causes`` decide. None if there is no private place to keep it."""
-    digest = hashlib.sha256(repr((sys.version, causes)).encode()).hexdigest()[:24]
+def folder_for(setup: str) -> Path | None:
+    """The folder for code that is compiled from this package, as its source is now.
+
+    A kernel's machine code includes functions and constants of other modules, so a change to any
+    module gives another folder.
+
+    Parameters
+    ----------
+    setup : str
+        All else that decides the machine code, such as the processor and the compiler's version.
+
+    Returns
+    -------
+    pathlib.Path or None
+        None if there is no private place to keep it.
+    """
+    key = hashlib.sha256(f"{sys.version} {setup} {source_hash()}".encode()).hexdigest()[:24]
     for root in _roots():
         with contextlib.suppress(OSError):
             root.mkdir(0o700, parents=True, exist_ok=True)
             if _is_private(root):
-                folder = root / f"{name}-{digest}"
+                folder = root / key
                 folder.mkdir(exist_ok=True)
                 os.utime(folder)  # in use, for `_prune`
                 if os.access(folder, os.W_OK):
@@ -37,65 +50,54 @@ def folder_for(name: str, *causes: Any) -> Path | None:
 
 
 @functools.cache
-def edition(module: str) -> str:
-    """A hash of the module's source, and of all of rsmdask that it imports, however indirectly."""
-    files = {Path(str(sys.modules[module].__file__))}
-    while unseen := {imported for file in files for imported in _read(file)[1]} - files:
-        files |= unseen
-    return hashlib.sha256(b"".join(sorted(_read(file)[0] for file in files))).hexdigest()
+def source_hash() -> str:
+    """A hash of every module of the package."""
+    hashed = hashlib.sha256()
+    for file in sorted(_PACKAGE.rglob("[!.]*.py")):  # editors keep hidden files among them
+        hashed.update(file.relative_to(_PACKAGE).as_posix().encode())
+        hashed.update(hashlib.sha256(file.read_bytes()).digest())
+    return hashed.hexdigest()
 
 
 @contextlib.contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """One process at a time, where the file system has locks."""
+def saving(folder: Path) -> Iterator[None]:
+    """Let one process at a time save to ``folder``, where the file system has locks."""
     _prune(folder.parent)
-    folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # in case they were cleared meanwhile
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        with contextlib.suppress(ImportError, OSError):
-            import fcntl
-
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with contextlib.ExitStack() as lock:
+        with contextlib.suppress(OSError, NotImplementedError):
+            folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # it may have been deleted
+            lock.enter_context(FileLock(folder / "lock", timeout=_LOCK_SECONDS))
         yield
 
 
 @functools.cache
 def _prune(root: Path) -> None:
-    """Once in a process, remove the code that was used longest ago, down to `MOST_BYTES`."""
+    """Once in a process, remove the folders that were used longest ago, down to `MOST_BYTES`."""
     with contextlib.suppress(OSError):  # another process is at it
         total = 0
-        for folder in sorted(root.glob("rsmdask.*"), key=os.path.getmtime, reverse=True):
-            total += sum(file.stat().st_size for file in [folder, *folder.iterdir()])
+        for folder in sorted(root.iterdir(), key=os.path.getmtime, reverse=True):
+            total += sum(file.stat().st_size for file in [folder, *folder.rglob("*")])
             if total > MOST_BYTES:
                 shutil.rmtree(folder)
 
 
 def _roots() -> Iterator[Path]:
+    name = f"rsmdask-{_USER or 0}"
     for setting in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME"):
         if folder := os.environ.get(setting):
-            yield Path(folder, f"rsmdask-{_USER}")
+            yield Path(folder, name)
     with contextlib.suppress(RuntimeError):  # a user without a home
-        yield Path.home() / ".cache" / f"rsmdask-{_USER}"
+        yield Path.home() / ".cache" / name
     with contextlib.suppress(OSError):
-        yield Path(tempfile.gettempdir(), f"rsmdask-{_USER}")
+        yield Path(tempfile.gettempdir(), name)
 
 
 def _is_private(folder: Path) -> bool:
     """No other user can have filled it, or can put another in its place."""
+    if _USER is None:  # on Windows, a user's home and temporary folder are closed to others
+        return True
     own, parent = folder.lstat(), folder.parent.stat()
     is_closed = stat.S_ISDIR(own.st_mode) and own.st_uid == _USER and not own.st_mode & 0o077
-    strangers = stat.S_IWOTH if parent.st_uid == _USER else stat.S_IWOTH | stat.S_IWGRP
-    is_fixed = parent.st_mode & stat.S_ISVTX or not parent.st_mode & strangers
-    return not _IS_POSIX or bool(is_closed and is_fixed and parent.st_uid in (0, _USER))
-
-
-@functools.cache
-def _read(file: Path) -> tuple[bytes, set[Path]]:
-    """A source file's hash, and the files of rsmdask that it imports."""
-    source, imported = file.read_bytes(), set()
-    for package, names in _IMPORT.findall(source):
-        path = _SOURCES.joinpath(*package.decode().split("."))
-        modules = [path, *(path / name for name in re.findall(r"\w+", names.decode()))]
-        imported |= {module.with_suffix(".py") for module in modules}
-        imported |= {module / "__init__.py" for module in modules}
-    return hashlib.sha256(source).digest(), set(filter(Path.is_file, imported))
+    others_write = stat.S_IWOTH if parent.st_uid == _USER else stat.S_IWOTH | stat.S_IWGRP
+    is_fixed = parent.st_mode & stat.S_ISVTX or not parent.st_mode & others_write
+    return bool(is_closed and is_fixed and parent.st_uid in (0, _USER))

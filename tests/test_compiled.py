@@ -1,20 +1,24 @@
 """What is compiled once is found again, by this user alone, and only while it is right."""
 
-import contextlib
 import errno
-import fcntl
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from filelock import FileLock, Timeout
 from numba.core import event
 
 import rsmdask
 from rsmdask import code_cache
-from rsmdask.compiled import compiled
+from rsmdask.compiled import _setup, compiled
+from tests.rig import posix_only
+
+NAME = f"rsmdask-{code_cache._USER or 0}"
 
 
 def first(values):
@@ -31,7 +35,7 @@ def compiles(dtype=float):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    return tmp_path / f"rsmdask-{os.geteuid()}"
+    return tmp_path / NAME
 
 
 @pytest.fixture
@@ -42,12 +46,13 @@ def homeless(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", os.devnull)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     tmp_path.chmod(0o1777)
-    return tmp_path / f"rsmdask-{os.geteuid()}"
+    return tmp_path / NAME
 
 
 def test_each_signature_and_processor_is_compiled_once(cache, monkeypatch):
     assert [compiles(float), compiles(int), compiles(float), compiles(int)] == [1, 1, 0, 0]
     with monkeypatch.context() as elsewhere:
+        elsewhere.setattr("rsmdask.compiled._setup", _setup.__wrapped__)
         elsewhere.setattr("llvmlite.binding.get_host_cpu_features", lambda: {"neon": True})
         assert compiles()
     assert not compiles()
@@ -55,10 +60,11 @@ def test_each_signature_and_processor_is_compiled_once(cache, monkeypatch):
 
 def test_no_other_process_may_save_while_one_does(cache, monkeypatch):
     def is_locked():
-        with next(cache.glob("*/lock")).open() as lock, contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return False
-        return True
+        try:
+            with FileLock(next(cache.iterdir()) / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
 
     seen, replace = [], os.replace
     monkeypatch.setattr(os, "replace", lambda *paths: (seen.append(is_locked()), replace(*paths)))
@@ -66,7 +72,7 @@ def test_no_other_process_may_save_while_one_does(cache, monkeypatch):
     assert seen == [True, True] and not is_locked()  # the index, then the code
 
 
-@pytest.mark.parametrize("pattern", ["*/*.nbi", "*/*.nbc"])
+@pytest.mark.parametrize("pattern", ["*/*/*.nbi", "*/*/*.nbc"])
 @pytest.mark.parametrize("kept", [0, 100])
 def test_a_file_cut_short_is_compiled_again_once(cache, pattern, kept):
     compiles()
@@ -84,11 +90,13 @@ def test_a_full_disk_only_costs_the_next_run_a_compilation(cache, monkeypatch):
     assert compiles() and not compiles()
 
 
+@posix_only
 def test_without_a_home_a_private_temporary_folder_serves(homeless):
     assert compiles() and not compiles()
     assert homeless.stat().st_mode & 0o777 == 0o700
 
 
+@posix_only
 @pytest.mark.parametrize("flaw", ["open", "link", "foreign", "replaceable"])
 def test_a_folder_that_others_could_fill_is_not_used(homeless, flaw):
     assert code_cache.folder_for("f").parent == homeless
@@ -107,34 +115,37 @@ def test_a_folder_that_others_could_fill_is_not_used(homeless, flaw):
 
 def test_the_code_used_longest_ago_goes_first(cache, monkeypatch):
     monkeypatch.setattr(code_cache, "MOST_BYTES", 250_000)
-    for name in "abc":
-        folder = code_cache.folder_for(f"rsmdask.{name}")
+    folders = [code_cache.folder_for(setup) for setup in "abc"]
+    for age, folder in enumerate(folders):
         (folder / "code").write_bytes(bytes(100_000))
-        os.utime(folder, (ord(name), ord(name)))
-    code_cache.folder_for("rsmdask.a")
+        os.utime(folder, (10**9 + age, 10**9 + age))
+    code_cache.folder_for("a")
     compiles()
-    assert sorted(folder.name[8] for folder in cache.glob("rsmdask.*")) == ["a", "c"]
+    assert [folder.exists() for folder in folders] == [True, False, True]
 
 
-def test_an_edition_follows_the_files_that_a_module_imports_and_no_others(tmp_path):
-    package = tmp_path / "rsmdask"
-    (package / "lanes").mkdir(parents=True)
-    shutil.copy(code_cache.__file__, package)
-    sources = {
-        "__init__": "",
-        "kernel": "from rsmdask import (\n    lanes,\n)",
-        "lanes/__init__": "from rsmdask.widths import WIDTH",
-        "widths": "WIDTH = 8",
-        "other": "",
-    }
+def test_a_users_own_kernels_keep_their_cache(cache):
+    compiles()
+    assert not numba.njit(cache=True)(first).stats.cache_path.startswith(str(cache))
 
-    def edition(**edits):
-        for name, source in (sources | edits).items():
-            (package / f"{name}.py").write_text(source)
-        code = "from rsmdask import code_cache, kernel; print(code_cache.edition(kernel.__name__))"
-        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path)
 
-    assert edition(other="edited = True") == edition() != edition(widths="WIDTH = 9")
+def test_a_kernel_follows_an_edit_to_another_module_however_it_is_imported(cache, tmp_path):
+    (package := tmp_path / "rsmdask").mkdir()
+    for module in ("code_cache.py", "compiled.py"):
+        shutil.copy(Path(code_cache.__file__).with_name(module), package)
+    (package / "__init__.py").touch()
+    (package / "kernel.py").write_text(
+        "from . import compiled, widths\n"
+        "width = compiled.compiled(lambda: widths.WIDTH)\n"
+        "print(width(), len(width.stats.cache_hits))"
+    )
+
+    def width_and_hits(width):
+        (package / "widths.py").write_text(f"WIDTH = {width}")
+        command = [sys.executable, "-B", "-m", "rsmdask.kernel"]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    assert [width_and_hits(width) for width in (8, 9, 8)] == ["8 0", "9 0", "8 1"]
 
 
 def test_a_second_run_compiles_nothing_also_in_workers(cli, tmp_path):

@@ -17,6 +17,7 @@ import xarray as xr
 
 import rsmdask
 from rsmdask import code_cache
+from rsmdask.compiled import _setup
 from rsmdask.runtime import sbatch
 from rsmdask.runtime.settings import Slurm
 from tests import rig
@@ -45,8 +46,9 @@ def case(case):
     """With the data and the compiled code where the researcher can read them."""
     if HOME.exists():
         shutil.copytree(case.data, HOME / "data.zarr")
-        compiled = code_cache.folder_for("rsmdask.x").parent
-        shutil.copytree(compiled, HOME / ".cache" / f"rsmdask-{HOME.stat().st_uid}")
+        compiled = code_cache.folder_for(_setup())
+        (cache := HOME / ".cache" / f"rsmdask-{HOME.stat().st_uid}").mkdir(0o700, parents=True)
+        shutil.copytree(compiled, cache / compiled.name)
         give_away(HOME)
     return dataclasses.replace(case, data=HOME / "data.zarr")
 
