@@ -8,7 +8,7 @@ demo: $(VENV)/has-rsmdask
 	$(BIN)/rsmdask demo
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ import pytest
 from tests.docs.examples import blocks, run_examples
 from tests.docs.pages import PAGES, name
 
-WITH_BLOCKS = [page for page in PAGES if any(blocks(page.read_text()))]
+WITH_BLOCKS = [page for page in PAGES if any(blocks(page.read_text("utf-8")))]
 
 
 @pytest.fixture(autouse=True)
@@ -21,12 +21,12 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", WITH_BLOCKS, ids=name)
 def test_the_examples_run_and_print_what_is_shown(page, inputs, tmp_path):
     shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
-    run_examples(page.read_text())
+    run_examples(page.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("page", WITH_BLOCKS, ids=name)
 def test_no_command_hides_under_another_language(page):
-    for block in blocks(page.read_text()):
+    for block in blocks(page.read_text("utf-8")):
         assert block.language in ("sh", "python", "text", "toml", "csv", "")
         assert block.language == "sh" or not block.source.startswith(("rsmdask ", "python "))
 
@@ -60,6 +60,6 @@ def test_blocks_share_their_folder_and_names_and_obey_their_comments(tmp_path):
         + fence("sh", "cp two.txt copy.txt")
         + ("<!-- not run: a reason -->\n" + fence("sh", "rm copy.txt"))
         + fence("python", "import pathlib\ncopy = pathlib.Path('copy.txt')")
-        + fence("python", "copy.write_text(3 * copy.read_text().strip())")
+        + fence("python", "copy.write_text(3 * copy.read_text("utf-8").strip())")
     )
-    assert (tmp_path / "copy.txt").read_text() == "222"
+    assert (tmp_path / "copy.txt").read_text("utf-8") == "222"

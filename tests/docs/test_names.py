@@ -16,7 +16,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=name)
 
 def anchors(page):
     """As GitHub makes them from headings."""
-    for token, title in itertools.pairwise(tokens(page.read_text())):
+    for token, title in itertools.pairwise(tokens(page.read_text("utf-8"))):
         if token.type == "heading_open":
             yield re.sub(r"[^\w\- ]", "", title.content.lower()).replace(" ", "-")
 
@@ -50,27 +50,27 @@ def wrong_commands(text):
                 yield line
         elif line.startswith("python scripts/"):
             script = ROOT / line.split()[1]
-            if not script.exists() or flags(line) - flags(script.read_text()):
+            if not script.exists() or flags(line) - flags(script.read_text("utf-8")):
                 yield line
 
 
 @each_page
 def test_links_lead_somewhere(page):
-    assert list(broken_links(page.read_text(), page)) == []
+    assert list(broken_links(page.read_text("utf-8"), page)) == []
 
 
 @each_page
 def test_paths_exist(page):
-    assert missing_paths(page.read_text()) == []
+    assert missing_paths(page.read_text("utf-8")) == []
 
 
 @each_page
 def test_commands_parse_even_where_they_are_not_run(page):
-    assert list(wrong_commands(page.read_text())) == []
+    assert list(wrong_commands(page.read_text("utf-8"))) == []
 
 
 def test_the_readme_leads_to_every_page():
-    links = {span.attrs.get("href") for span in spans(PAGES[0].read_text())}
+    links = {span.attrs.get("href") for span in spans(PAGES[0].read_text("utf-8"))}
     assert {str(page.relative_to(ROOT)) for page in ROOT.glob("docs/*.md")} <= links
 
 

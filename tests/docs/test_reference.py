@@ -16,7 +16,7 @@ from rsmdask.methods.registry import load_methods
 from rsmdask.runtime.settings import Settings
 from tests.docs.pages import ROOT, code, rows
 
-REFERENCE = (ROOT / "docs" / "reference.md").read_text()
+REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
 
 
 def commands(group, prefix="rsmdask"):
@@ -113,19 +113,19 @@ def test_every_variable_of_a_data_set_is_listed(inputs, tmp_path):
 
 
 def test_every_method_is_listed():
-    families = rows_with("Names", (ROOT / "docs" / "methods.md").read_text())
+    families = rows_with("Names", (ROOT / "docs" / "methods.md").read_text("utf-8"))
     assert sorted(name for row in families for name in code(row["Names"])) == sorted(
         BUILT_IN | PRECOMPUTED
     )
 
 
 def test_every_option_of_a_method_is_named():
-    named = {span.split("=")[0] for span in code((ROOT / "docs" / "methods.md").read_text())}
+    named = {span.split("=")[0] for span in code((ROOT / "docs" / "methods.md").read_text("utf-8"))}
     methods = (spec.method for spec in load_methods(list(BUILT_IN), {}))
     assert {field.name for method in methods for field in dataclasses.fields(method)} <= named
 
 
 def test_every_key_of_a_cluster_file_is_listed():
-    keys = rows_with("Key", (ROOT / "docs" / "clusters.md").read_text())
+    keys = rows_with("Key", (ROOT / "docs" / "clusters.md").read_text("utf-8"))
     real = {field.name for kind in typing.get_args(Settings) for field in dataclasses.fields(kind)}
     assert {key for row in keys for key in code(row["Key"])} == real
