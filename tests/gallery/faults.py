@@ -33,7 +33,8 @@ FIXED, SINGLES, PAIRED = range(8), [*range(8, 12), *range(52, 56)], range(12, 52
 TRAINED, SAMPLES, WRITERS = 36, 3, 4
 KINDS = ("enrol", "remove", "enrol", "rename", "remove a sample", "remove")
 FORK = multiprocessing.get_context("fork")  # a fresh process would spend a second on imports
-CHANGING_EVENTS = ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
+# Not os.mkdir: threads race to make a folder, so its count differs from the rehearsal's.
+CHANGING_EVENTS = ("os.rename", "os.remove", "os.rmdir")
 REFUSED, TOKEN = 3, "token"
 IMAGES = textured_palms()
 
@@ -239,7 +240,7 @@ def fill_disk(trial, count):
         steps = itertools.count()
 
         def refuse(event):
-            if next(steps) >= step and event in ("open", "os.mkdir"):
+            if next(steps) >= step and event == "open":
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
         on_each_step(refuse)
@@ -303,6 +304,7 @@ def main():
             write_at_once(trial, max(2, kills // 5))
         finally:
             stop.set()
+            reader.join()  # before its gallery is deleted
         assert status(reader) == 0, "the reader failed"
 
 
