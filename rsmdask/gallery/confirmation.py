@@ -12,7 +12,7 @@ from rsmdask.methods.agreement.measure import agreement
 from rsmdask.threads import one_blas_thread
 
 ONLY_IN_PART = "the images agree only in part, as when they share a mark or show little detail"
-FIXED_PATTERN = "the images agree only in a pattern that is fixed on the sensor"
+FIXED_PATTERN = "the images share a pattern, such as the sensor's own, but not the palm's lines"
 
 _USUAL_LEVEL = 0.17  # which real strangers do not reach, and one palm's samples do
 _TO_ACCEPT, _TO_ENROL = 0.65, 0.4  # of the training palms' own median level, if that is less

@@ -24,6 +24,7 @@ from rsmdask.threads import one_blas_thread
 _CALIBRATION_PALMS, _CALIBRATION_SAMPLES_OF_A_PALM = 500, 4
 _FEWEST_PALMS = 4  # a model of fewer is worse than one of synthetic palms
 _REMOVED_AT_ONCE = 256
+_RESCORED = 12  # of each sample's best impostors
 
 logger = logging.getLogger(__name__)
 
@@ -147,12 +148,19 @@ def _impostor_scores(
     if not len(known) or len(set(palms)) < 2:
         return np.empty(0)
     try:
-        scores = Model.fit(encoder, known, known_palms, seed).score(templates, templates)
+        model = Model.fit(encoder, known, known_palms, seed)
+        scores = model.score(templates, templates)
     except InputError:  # too few images to learn from
         return np.empty(0)
     palms = renumbered(palms)
     is_genuine = np.eye(palms.max() + 1, dtype=bool)
     scores[is_genuine[palms][:, palms]] = -np.inf
+    if len(model.quotas) > 1:  # `score` leaves most pairs unaligned, and a search does not
+        rows = np.arange(len(palms))[:, None]
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :_RESCORED]
+        encoded, listed = model.encode(templates), np.where(scores[rows, best] > -np.inf, best, -1)
+        rescored = model.score_listed(encoded, encoded, listed).scores
+        scores[rows, best] = np.maximum(scores[rows, best], rescored)
     first, second = palms[np.array(np.nonzero(scores > far_out(scores.max(axis=1))))]
     is_genuine[first, second] = is_genuine[second, first] = True
     return scores[~is_genuine[palms][:, palms]]

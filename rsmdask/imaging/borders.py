@@ -2,7 +2,8 @@
 
 import numpy as np
 import scipy
-import skimage
+
+from rsmdask.imaging import scikit
 
 _LEAST_SHARE = 1 / 8  # of the outermost pixels
 _STILL_DARK = 0.25  # of the way from black to the median: JPEG leaves a border uneven
@@ -29,7 +30,7 @@ def without_black_borders(images: np.ndarray) -> np.ndarray:
 
 def _painted_over(image: np.ndarray, black: float) -> np.ndarray:
     dark = image < black + _STILL_DARK * (np.median(image.astype(float)) - black)
-    regions = skimage.measure.label(np.pad(dark, 1, constant_values=True), connectivity=1)
+    regions = scikit.label(np.pad(dark, 1, constant_values=True), connectivity=1)
     border = scipy.ndimage.binary_dilation((regions == regions[0, 0])[1:-1, 1:-1])
     if border.all() or not border.any():
         return image

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import skimage
 from PIL import Image
 
 from rsmdask.errors import InputError
+from rsmdask.imaging import scikit
 
 _LEVELS = 255  # noise and JPEG work in the grey levels of an 8-bit image
 
@@ -116,7 +116,7 @@ class Perturbation:
         if self.rotate or self.shift or self.scale:
             pixels = self._move(pixels, direction)
         if self.blur:
-            pixels = skimage.filters.gaussian(pixels, self.blur)
+            pixels = scikit.gaussian(pixels, self.blur)
         if self.noise:
             pixels += random.normal(0, self.noise * white / _LEVELS, pixels.shape)
         if self.occlude:
@@ -130,13 +130,13 @@ class Perturbation:
         return pixels
 
     def _move(self, pixels: np.ndarray, direction: float) -> np.ndarray:
-        similarity = skimage.transform.SimilarityTransform
+        similarity = scikit.SimilarityTransform
         centre = (np.array(pixels.shape[::-1]) - 1) / 2
         offset = self.shift * np.array([math.cos(direction), math.sin(direction)])
         move = similarity(translation=-centre) + similarity(
             scale=self.scale or 1, rotation=-math.radians(self.rotate), translation=centre + offset
         )
-        return skimage.transform.warp(pixels, move.inverse, order=1, mode="edge")
+        return scikit.warp(pixels, move.inverse, order=1, mode="edge")
 
 
 def _checked(name: str, value: Any) -> float:

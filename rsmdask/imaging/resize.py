@@ -3,9 +3,9 @@
 import functools
 
 import numpy as np
-import skimage
 
 from rsmdask.compiled import compiled
+from rsmdask.imaging import scikit
 
 
 def shrink(images: np.ndarray, size: int) -> np.ndarray:
@@ -48,7 +48,7 @@ def resize(images: np.ndarray, rows: int, cols: int) -> np.ndarray:
 @functools.lru_cache
 def _spline(old: int, new: int) -> np.ndarray:
     """The (new, old) matrix that enlarges a line of pixels."""
-    return skimage.transform.resize(np.eye(old), (new, old), order=3, mode="edge", clip=False)
+    return scikit.resize(np.eye(old), (new, old), order=3, mode="edge", clip=False)
 
 
 @functools.lru_cache

@@ -60,7 +60,9 @@ def main():
         show(f"{ENROLLED} real palms", gallery, *probing, options.exhaustive)
         if options.distractors:
             size = gallery.describe()["options"]["size"]
-            gallery.enroll(distractors(training.image.values[:, 0], options.distractors, size), force=True)
+            gallery.enroll(
+                distractors(training.image.values[:, 0], options.distractors, size), force=True
+            )
             title = f"and {options.distractors:,} synthetic distractors"
             show(title, gallery, *probing, options.exhaustive)
 

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 import rsmdask
 from rsmdask import Gallery, InputError
-from scripts.papers.disturbances import KINDS, disturbed
+from scripts.papers.disturbances import KINDS, cracks, disturbed, fixed_noise, rings
 
 FIRST, ENROLLED, STRANGERS = 150, 60, 50
 
@@ -72,6 +72,16 @@ def test_strangers_under_the_same_disturbance_are_refused(sensors, sensor, kind,
             gallery.enroll(marked, f"marked {index}", force=True, check_duplicates=False)
         probes.extend(disturbed(instance, strangers))
     assert gallery.identify(np.array(probes)).accepted.mean() <= 0.02
+
+
+@pytest.mark.parametrize("kind", [cracks, rings, fixed_noise], ids=lambda kind: kind.__name__)
+def test_a_disturbance_that_moves_with_the_cut_lets_no_strangers_in(sensors, kind, tmp_path):
+    (palms, clean), random = sensors["nir"], np.random.default_rng(22)
+    gallery, instance = copy_of(clean, tmp_path), kind(random)
+    gallery.enroll(disturbed(instance, palms[ENROLLED, 0]), "marked", force=True)
+    strangers = disturbed(instance, palms[-STRANGERS:, 1, 0])
+    moved = [ndimage.shift(one, random.uniform(-3, 3, 2), mode="mirror") for one in strangers]
+    assert gallery.identify(moved).accepted.mean() <= 0.02
 
 
 @pytest.mark.parametrize("kind", KINDS[::3], ids=lambda kind: kind.__name__)

@@ -142,8 +142,10 @@ def test_a_probe_that_failed_has_no_candidates_and_disturbs_no_other(either, pal
 def test_a_pair_has_one_score(either, palms):
     either.enroll(palms[:10, 3:5].reshape(-1, 64, 64), NAMES[:10].repeat(2))
     turned = ndimage.rotate(palms[:6, 5], 12, axes=(1, 2), reshape=False, mode="mirror")
+    twin = ndimage.rotate(palms[0, 4], 22, reshape=False, mode="mirror")
+    either.enroll(twin, "twin")  # it matches only at a rare pose, beside a clear leader
     probes = np.concatenate([palms[:6, 5], turned, palms[50:56, 5]])
-    for found in (either.identify(probes, 7), either.identify(probes, 7, exhaustive=True)):
+    for found in (either.identify(probes, 41), either.identify(probes, 7, exhaustive=True)):
         for name in np.unique(found.candidate):
             probe, rank = np.nonzero(found.candidate.values == name)
             verified = either.verify(name, probes[probe]).score.values

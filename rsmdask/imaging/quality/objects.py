@@ -7,8 +7,8 @@ or equalised passes both, since its steps are no stronger than its texture.
 """
 
 import numpy as np
-import skimage
 
+from rsmdask.imaging import scikit
 from rsmdask.imaging.quality.measures import BLACK, CALMEST, Measures, measure
 from rsmdask.imaging.quality.thumbnails import (
     SIDE,
@@ -56,7 +56,7 @@ def _is_too_uneven(measures: Measures) -> np.ndarray:
 
 def _is_marked_skin(image: np.ndarray) -> bool:
     """Whether only skin is left of a (1, row, col) image once a few thin marks are painted over."""
-    medians = skimage.filters.median(image, np.ones((1, 5, 5), bool))
+    medians = scikit.median(image, np.ones((1, 5, 5), bool))
     marks = dilated(abs(image - medians) > _MARK * quantile(image, 0.9), 1)
     left = measure(thumbnails(np.where(marks, medians, image)))
     is_skin = left.steps < _STEPS_UNDER_MARKS and left.whiteness < _WHITEST_SKIN

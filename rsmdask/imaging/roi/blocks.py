@@ -5,9 +5,9 @@ of it would move the square over the skin from one capture to the next, which co
 """
 
 import numpy as np
-import skimage
 from PIL import Image
 
+from rsmdask.imaging import scikit
 from rsmdask.imaging.roi.channels import Channel
 from rsmdask.imaging.roi.valleys import Valley
 
@@ -26,19 +26,19 @@ def covered_part(
         return None
     greys = grey.patch(*grid) + 1
     is_ground &= abs(np.log(greys / np.median(greys))) > 0.3  # or else only its hue differs
-    is_ground = skimage.morphology.opening(is_ground, np.ones((3, 3), bool))  # creases are thinner
-    regions = skimage.measure.label(is_ground)
+    is_ground = scikit.opening(is_ground, np.ones((3, 3), bool))  # creases are thinner
+    regions = scikit.label(is_ground)
     rim = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
     is_ground &= np.isin(regions, rim)
     if not is_ground[inside].any():
         return None
-    return skimage.morphology.dilation(is_ground, skimage.morphology.disk(2))[inside]
+    return scikit.dilation(is_ground, scikit.disk(2))[inside]
 
 
 def painted_over(cut: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """The cut, in floats, with the tone of the nearby skin where it is covered."""
     small, skin = _resized(cut, len(covered), Image.Resampling.BOX), ~covered + 1e-9
-    tone = skimage.filters.gaussian(small * skin, 3) / skimage.filters.gaussian(skin, 3)
+    tone = scikit.gaussian(small * skin, 3) / scikit.gaussian(skin, 3)
     share, tone = (_resized(each, len(cut), Image.Resampling.BILINEAR) for each in (covered, tone))
     return cut + share * (tone - cut)
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import tee
 
 import numpy as np
-import skimage
 from PIL import Image
 
+from rsmdask.imaging import scikit
 from rsmdask.imaging.roi.pixels import enlarged, to_grey
 from rsmdask.imaging.roi.resampling import linear_grid
 
@@ -118,12 +118,12 @@ def _flat_fill(greys: np.ndarray) -> np.ndarray | None:
     corners = np.s_[:: len(greys) - 1, :: greys.shape[1] - 1]
     if np.ptp(greys[corners]) > 2:
         return None
-    regions = skimage.measure.label(abs(greys - np.int16(greys[0, 0])) <= 2)
+    regions = scikit.label(abs(greys - np.int16(greys[0, 0])) <= 2)
     fill = np.isin(regions, regions[corners])
     photo = ~fill[::4, ::4]
-    if not photo.any() or photo.sum() < 0.9 * skimage.morphology.convex_hull_image(photo).sum():
+    if not photo.any() or photo.sum() < 0.9 * scikit.convex_hull_image(photo).sum():
         return None  # it is the ground itself
-    return skimage.morphology.dilation(fill, np.ones((5, 5), bool))  # with its blended edge
+    return scikit.dilation(fill, np.ones((5, 5), bool))  # with its blended edge
 
 
 def _difference(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from itertools import chain, permutations
 from operator import itemgetter
 
 import numpy as np
-import scipy  # loads its parts on first use, as skimage does
-import skimage
+import scipy  # loads its parts on first use
 
 from rsmdask.compiled import compiled
+from rsmdask.imaging import scikit
 from rsmdask.imaging.roi.channels import Channel
 from rsmdask.imaging.roi.pixels import enlarged
 from rsmdask.imaging.roi.valleys import Pair, measure_valley
@@ -72,7 +72,7 @@ def _inscribed_discs(channel: Channel, thorough: bool) -> Iterator[tuple[complex
         row, col = divmod(int(depth.argmax()), depth.shape[1])
         yield stride * complex(col, row), stride * float(depth[row, col])
     for depth in depths if thorough else []:
-        peaks = skimage.feature.peak_local_max(
+        peaks = scikit.peak_local_max(
             depth, 6, threshold_rel=0.4, exclude_border=False, num_peaks=3
         )
         yield from ((complex(col, row), float(depth[row, col])) for row, col in peaks)
@@ -85,7 +85,7 @@ def _contours(channel: Channel) -> list[list[np.ndarray]]:
     if abs(np.diff(greys.astype(np.int16))).mean() > (channel.white - channel.black) / 12:
         return []  # in noise or gravel they are countless, and none is a hand's
     for threshold in _THRESHOLDS[:3]:
-        lines = sorted(skimage.measure.find_contours(greys, channel.grey_at(threshold)), key=len)
+        lines = sorted(scikit.find_contours(greys, channel.grey_at(threshold)), key=len)
         contours.append([factor * line @ [1j, 1] + enlarged(0, factor) for line in lines[-4:]])
     return contours
 

@@ -28,13 +28,14 @@ _COARSE, _FINE = (4, 14), (22, 34)  # bands of frequencies
 _PALM_LIKE, _FAINTLY_PALM_LIKE = 3.7, 2.4
 _CLEAR = 0.45  # a correlation that noise has not drowned
 _LESS_ALIKE = 0.8  # the coarse correlation over the fine: above 1 for one palm under noise
+_OTHER_LINES, _COPY = 0.8, 0.01  # coarse disagreement over fine; and the most that a copy has
 
 
 class Agreement(NamedTuple):
     """For each pair."""
 
     level: np.ndarray  # about 0.05 for strangers, and 0.3 to 0.9 for one palm
-    is_fixed_pattern: np.ndarray  # they agree only in what stays still on the sensor
+    is_fixed_pattern: np.ndarray  # they agree in a pattern that lies over two different palms
 
 
 def agreement(
@@ -65,6 +66,9 @@ def agreement(
                 is_fixed[is_fixed] = _share_only_the_sensor(
                     *still, aligned.images[is_fixed], detail
                 )
+            is_fixed |= (level > _CHANCE) & _differ_in_their_lines(
+                levels_of(probes[some]), aligned.images, detail
+            )
             better = level > found.level[some]
             found.level[some[better]] = level[better]
             found.is_fixed_pattern[some[better]] = is_fixed[better]
@@ -121,6 +125,26 @@ def _share_only_the_sensor(
     is_still = (has_palm[suspect] & (motion < _MOVED)) | is_frozen
     suspect[suspect] = is_still & (lying > _STILL_SHARE * _correlation(first, aligned))
     return suspect
+
+
+def _differ_in_their_lines(first: np.ndarray, aligned: np.ndarray, detail: float) -> np.ndarray:
+    """Whether two aligned pictures differ more in coarse detail than in fine.
+
+    Noise and bending cost one palm its fine detail first. Two palms under one mark, wherever it
+    lies in each, differ most in their lines, which are coarse.
+    """
+    spectra = _spectrum(first * (aligned != 0)), _spectrum(aligned)
+    bands = (_band(low * detail, high * detail) for low, high in (_COARSE, _FINE))
+    coarse, fine = (1 - _best_half(spectra[0] * band, spectra[1] * band) for band in bands)
+    return coarse > _OTHER_LINES * fine + _COPY
+
+
+def _best_half(*spectra: np.ndarray) -> np.ndarray:
+    """The mean correlation of the blocks that agree most, which a shadow's edge does not reach."""
+    first, second = (cosine_basis(SIDE).T @ x @ cosine_basis(SIDE) for x in spectra)
+    energies = _block_sums(first * first) * _block_sums(second * second)
+    correlations = np.sort(_block_sums(first * second) / np.sqrt(energies + _TINY), axis=1)
+    return correlations[:, correlations.shape[1] // 2 :].mean(axis=1)
 
 
 def _explained_by_motion(first: np.ndarray, second: np.ndarray) -> np.ndarray:

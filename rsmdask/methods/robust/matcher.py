@@ -28,7 +28,7 @@ FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by
 CLEAR_LEAD = 0.2  # in score, over every other palm: it ends the search through the tiers
 _CELLS_VISITED = (160, 24, 6)  # by a pose of each tier; likelier poses are fewer, and look further
 _CONTENDING = 0.2  # a finalist's score is within this of the best
-_SURE = 0.55  # in score: a match at the first tier that spares a gallery the others
+_SURE = 0.55  # in score: a match at the first tier that spares a pair the others
 _RARE_MATCH = 0.34  # in score: less, at one of hundreds of rarer poses, is no more than chance
 _LISTED_GATE = 0.8  # of a tier's own, since listed samples are few
 _UNALIGNED = 0.25  # of the embeddings' cosine: the score of a pair that is not worth aligning
@@ -128,24 +128,25 @@ class RobustMatcher(ShortlistMatcher):
     ) -> Candidates:
         """The cosine after alignment from the first tier, unless a rarer pose gives a match.
 
-        So the palms that do not match have their scores without the rarer poses, which cost most.
+        A pair's score does not depend on the other samples that are listed.
         """
         embeddings = self.embed(gallery).astype(np.float32)  # in which their products are exact
         found = Candidates.none(*samples.shape)._replace(samples=samples)
-        unsure = np.arange(len(probes))
+        unsure, open_samples = np.arange(len(probes)), samples
         for number, tier in enumerate(self.poses):
             for some in (unsure[batch] for batch in batches(len(unsure), _LISTED_AT_ONCE)):
                 queries = self.queries(probes[some], tier).astype(np.float32)
                 products = embeddings[samples[some]] @ queries.mT
                 gate = _LISTED_GATE * tier.gate * shortlist.LENGTH**2 if number else -np.inf
-                wanted = np.where(products.max(axis=2) >= gate, samples[some], -1)
+                wanted = np.where(products.max(axis=2) >= gate, open_samples[some], -1)
                 tried = self.align(probes[some], gallery, wanted, tier, products.argmax(axis=2))
                 least = np.maximum(found.scores[some], _RARE_MATCH) if number else -np.inf
                 rows, places = better = np.nonzero(tried.scores > least)
                 found.scores[some[rows], places] = tried.scores[better]
                 found.warps[some[rows], places] = tried.warps[better]
             if not number:
-                unsure = np.flatnonzero(found.scores.max(axis=1) < _SURE)
+                open_samples = np.where(found.scores < _SURE, samples, -1)
+                unsure = np.flatnonzero((open_samples >= 0).any(axis=1))
         return found
 
     def score(self, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
