@@ -1,9 +1,9 @@
 """An inverted index of embeddings, so that a pose is compared with few of a large gallery's.
 
 An embedding's *cell* is the one of 1,024 fixed directions that it lies nearest, and a pose visits
-the cells that lie near it. There, half of each product is taken first, in 5 bits, and only a promising one is
-finished. All of it is arithmetic on whole numbers about one pair, and the directions are learnt
-from nothing. So how a gallery is cut into parts cannot change a shortlist.
+the cells that lie near it. There, half of each product is taken first, in 5 bits, and only a
+promising one is finished. All of it is arithmetic on whole numbers about one pair, and the
+directions are learnt from nothing. So how a gallery is cut into parts cannot change a shortlist.
 """
 
 import functools

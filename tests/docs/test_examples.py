@@ -60,6 +60,6 @@ def test_blocks_share_their_folder_and_names_and_obey_their_comments(tmp_path):
         + fence("sh", "cp two.txt copy.txt")
         + ("<!-- not run: a reason -->\n" + fence("sh", "rm copy.txt"))
         + fence("python", "import pathlib\ncopy = pathlib.Path('copy.txt')")
-        + fence("python", "copy.write_text(3 * copy.read_text("utf-8").strip())")
+        + fence("python", "copy.write_text(3 * copy.read_text('utf-8').strip())")
     )
     assert (tmp_path / "copy.txt").read_text("utf-8") == "222"
