@@ -73,7 +73,12 @@ def test_evaluate_and_a_gallery_name_the_same_palms(name, dataset, table, tmp_pa
         with pytest.raises(rsmdask.InputError, match="scores each sample by itself"):
             rsmdask.Gallery.create(*creation)
         return
-    rsmdask.Gallery.create(*creation, **options_of(name))
+    options = options_of(name)
+    if (spec := load_method(name, **options)).method.adapts_to:
+        # A gallery adapts to synthetic palms, so both sides are given the same filters.
+        options = spec.adapt(dataset.image.values[ENROLLED, 0], 0).options
+        run = rsmdask.evaluate(dataset, load_method(name, **options).method, repeats=1).squeeze()
+    rsmdask.Gallery.create(*creation, **options)
     gallery, probes = rsmdask.Gallery.open(tmp_path / "g"), dataset.isel(sample=~ENROLLED)
     found = gallery.identify(probes, exhaustive=True)
     np.testing.assert_array_equal(found.candidate[:, 0], run.predicted[~ENROLLED])

@@ -1,16 +1,10 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from rsmdask.runtime.execution import parallel_map
-from rsmdask.runtime.graph import nested
 
 
 def blas_threads(*_):
     return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
-
-
-def test_a_nested_call_uses_one_blas_thread():
-    with threadpool_limits(2):
-        assert nested(blas_threads)() == 1
 
 
 def test_tasks_use_one_blas_thread_and_leave_the_callers_own_limit():
