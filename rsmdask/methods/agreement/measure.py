@@ -28,7 +28,7 @@ _COARSE, _FINE = (4, 14), (22, 34)  # bands of frequencies
 _PALM_LIKE, _FAINTLY_PALM_LIKE = 3.7, 2.4
 _CLEAR = 0.45  # a correlation that noise has not drowned
 _LESS_ALIKE = 0.8  # the coarse correlation over the fine: above 1 for one palm under noise
-_OTHER_LINES, _COPY = 0.8, 0.01  # coarse disagreement over fine; and the most that a copy has
+_COPY = 0.01  # the most that two copies of an image disagree
 
 
 class Agreement(NamedTuple):
@@ -66,9 +66,10 @@ def agreement(
                 is_fixed[is_fixed] = _share_only_the_sensor(
                     *still, aligned.images[is_fixed], detail
                 )
-            is_fixed |= (level > _CHANCE) & _differ_in_their_lines(
-                levels_of(probes[some]), aligned.images, detail
-            )
+            # Only of pairs that pass: one that is not yet aligned differs in its lines too.
+            passing = np.flatnonzero((level >= enough) & ~is_fixed)
+            bent = levels_of(probes[some[passing]]), aligned.images[passing]
+            is_fixed[passing] = _differ_in_their_lines(*bent, detail)
             better = level > found.level[some]
             found.level[some[better]] = level[better]
             found.is_fixed_pattern[some[better]] = is_fixed[better]
@@ -136,7 +137,7 @@ def _differ_in_their_lines(first: np.ndarray, aligned: np.ndarray, detail: float
     spectra = _spectrum(first * (aligned != 0)), _spectrum(aligned)
     bands = (_band(low * detail, high * detail) for low, high in (_COARSE, _FINE))
     coarse, fine = (1 - _best_half(spectra[0] * band, spectra[1] * band) for band in bands)
-    return coarse > _OTHER_LINES * fine + _COPY
+    return coarse > fine + _COPY
 
 
 def _best_half(*spectra: np.ndarray) -> np.ndarray:
