@@ -28,7 +28,7 @@ _COARSE, _FINE = (4, 14), (22, 34)  # bands of frequencies
 _PALM_LIKE, _FAINTLY_PALM_LIKE = 3.7, 2.4
 _CLEAR = 0.45  # a correlation that noise has not drowned
 _LESS_ALIKE = 0.8  # the coarse correlation over the fine: above 1 for one palm under noise
-_COPY = 0.01  # the most that two copies of an image disagree
+_OTHER_LINES, _OTHER_LIGHT = 1.3, 0.04  # a change of light alone stays below this line
 
 
 class Agreement(NamedTuple):
@@ -137,7 +137,7 @@ def _differ_in_their_lines(first: np.ndarray, aligned: np.ndarray, detail: float
     spectra = _spectrum(first * (aligned != 0)), _spectrum(aligned)
     bands = (_band(low * detail, high * detail) for low, high in (_COARSE, _FINE))
     coarse, fine = (1 - _best_half(spectra[0] * band, spectra[1] * band) for band in bands)
-    return coarse > fine + _COPY
+    return coarse > _OTHER_LINES * fine + _OTHER_LIGHT
 
 
 def _best_half(*spectra: np.ndarray) -> np.ndarray:
