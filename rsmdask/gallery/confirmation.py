@@ -15,7 +15,7 @@ ONLY_IN_PART = "the images agree only in part, as when they share a mark or show
 FIXED_PATTERN = "the images share a pattern, such as the sensor's own, but not the palm's lines"
 
 _USUAL_LEVEL = 0.17  # which real strangers do not reach, and one palm's samples do
-_TO_ACCEPT, _TO_ENROL = 0.65, 0.4  # of the training palms' own median level, if that is less
+_TO_ACCEPT, _TO_ENROL = 0.65, 0.3  # of the training palms' own median level, if that is less
 _CALIBRATION_PAIRS = 64
 _PAIRS_OF_A_TASK = 256
 

@@ -18,7 +18,7 @@ from rsmdask.methods.shortlist import EMBEDDING, Quota, Shortlist
 LARGEST_SCANNED_WHOLE = 1 << 16  # samples
 
 _MILLION = 1_000_000
-_FIRST_SHARE = 0.2  # of the first tier's cells, which are enough for most enrolled palms
+_FIRST_SHARE = 0.1  # of the first tier's cells, which are enough for most enrolled palms
 _TASK_SEGMENTS = 8
 _INDEXED_TOGETHER, _SETTLED = 1 << 18, 1 << 14  # samples; a smaller segment is soon merged
 

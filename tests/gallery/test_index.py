@@ -19,7 +19,7 @@ def as_if_a_million(monkeypatch):
 
 
 def test_enrolled_palms_are_found_with_their_one_score(gallery, palms):
-    assert gallery.read(lambda state: index.scans_of(state, None))[-1].visited == (0, 6)
+    assert gallery.read(lambda state: index.scans_of(state, None))[-1].visited == (0, 4)
     found, whole = gallery.identify(palms[:, 4]), gallery.identify(palms[:, 4], exhaustive=True)
     assert found.accepted.values.tolist() == [True] * 40 + [False] * 20
     assert found.candidate.values[:40, 0].tolist() == NAMES[:40]

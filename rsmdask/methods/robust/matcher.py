@@ -26,7 +26,7 @@ from rsmdask.records import taken
 SHORTLIST = 24  # palms that each tier of poses puts forward
 FIRST_LOOK = 4  # of them; the rest are aligned only if no palm leads clearly by then
 CLEAR_LEAD = 0.2  # in score, over every other palm: it ends the search through the tiers
-_CELLS_VISITED = (160, 24, 6)  # by a pose of each tier; likelier poses are fewer, and look further
+_CELLS_VISITED = (352, 52, 4)  # by a pose of each tier; likelier poses are fewer, and look further
 _CONTENDING = 0.2  # a finalist's score is within this of the best
 _SURE = 0.55  # in score: a match at the first tier that spares a pair the others
 _RARE_MATCH = 0.34  # in score: less, at one of hundreds of rarer poses, is no more than chance
