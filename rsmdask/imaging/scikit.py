@@ -3,9 +3,10 @@
 Its packages import each other, so two threads that load them at once find them half made.
 """
 
-import importlib
 import threading
 from typing import Any
+
+import skimage
 
 _PACKAGES = {
     "feature": ("peak_local_max",),
@@ -21,6 +22,6 @@ def __getattr__(name: str) -> Any:
     for package, names in _PACKAGES.items():
         if name in names:
             with _loading:
-                globals()[name] = getattr(importlib.import_module(f"skimage.{package}"), name)
+                globals()[name] = getattr(getattr(skimage, package), name)
             return globals()[name]
     raise AttributeError(name)
