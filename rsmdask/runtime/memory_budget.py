@@ -16,14 +16,16 @@ def may_keep(total: int) -> bool:
         return psutil.Process().memory_info().rss <= _WORKERS_SHARE * limit
     if total <= _ALWAYS_KEPT_BYTES:
         return True
-    from distributed.system import memory_limit  # slow, but it knows a container's limit
+    import distributed  # slow, but it knows a container's limit
 
-    return total <= _MACHINES_SHARE * memory_limit()
+    return total <= _MACHINES_SHARE * distributed.system.memory_limit()
 
 
 def _workers_limit() -> int | None:
     """The memory limit of the Dask worker that this runs in, if any."""
-    if distributed := sys.modules.get("distributed"):
+    if "distributed" in sys.modules:
+        import distributed  # which waits, if another thread is still importing it
+
         with contextlib.suppress(ValueError):
             return distributed.get_worker().memory_manager.memory_limit
     return None
